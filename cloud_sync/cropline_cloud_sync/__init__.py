@@ -1,0 +1,1 @@
+"""The MQTT protocol, the station's uplink and the embedded broker."""

@@ -1,0 +1,1 @@
+"""The station: config, pure core, rigs, journal, simulator and command line."""

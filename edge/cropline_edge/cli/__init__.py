@@ -1,0 +1,52 @@
+"""The `cropline` command.
+
+Each subcommand imports what it needs when it runs, so `--help` loads neither numpy nor OpenCV.
+"""
+
+import logging
+import sys
+from typing import NoReturn
+
+import typer
+
+from cropline_edge.cli import model_commands, station_commands
+from cropline_hardware.errors import DeviceError
+from cropline_models.errors import InputError
+
+EXTRA_BY_MODULE = {
+    "amqtt": "demo",
+    "huggingface_hub": "train",
+    "onnx": "train",
+    "safetensors": "train",
+}
+
+app = typer.Typer(
+    help="Grade fruit with cameras and a Raspberry Pi.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(model_commands.app)
+app.add_typer(station_commands.app)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("cropline_edge").setLevel(logging.INFO)
+    try:
+        app()
+    except (InputError, DeviceError) as error:
+        _refuse(str(error))
+    except OSError as error:
+        _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        extra = EXTRA_BY_MODULE.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        _refuse(f"this needs the `{extra}` extra. In the checkout: pip install '.[{extra}]'")
+
+
+def _refuse(message: str) -> NoReturn:
+    print(f"cropline: {message}", file=sys.stderr)
+    sys.exit(2)

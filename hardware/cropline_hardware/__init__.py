@@ -1,0 +1,1 @@
+"""Cameras, GPIO, the motion process, and their fakes."""

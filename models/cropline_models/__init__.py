@@ -1,0 +1,1 @@
+"""Pictures, ONNX inference, fusion and training."""

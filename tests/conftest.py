@@ -1,0 +1,62 @@
+"""Fixtures for the whole suite. No test reaches the model hub or the user's cache."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CROPLINE_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"CROPLINE_NO_SKIPS is set. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def offline(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(cache))
+        patch.setenv("HF_HOME", str(cache / "huggingface"))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        yield
+
+
+def folder_from(variable, what):
+    folder = os.environ.get(variable)
+    if not folder or not Path(folder).is_dir():
+        pytest.skip(f"{variable} does not name {what}")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    return folder_from("CROPLINE_DATA", "the folder of real pictures")
+
+
+@pytest.fixture(scope="session")
+def real_backbone():
+    return folder_from("CROPLINE_BACKBONE", "a folder with model.safetensors and expected.npz")
+
+
+@pytest.fixture(scope="session")
+def cropline(offline):
+    """Run the installed command and check its exit status."""
+
+    def run(*args, status=0, **options):
+        command = [Path(sys.executable).with_name("cropline"), *map(str, args)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
