@@ -1,0 +1,22 @@
+"""Cameras run free, and stamp each frame with its exposure time on the monotonic clock."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Frame(NamedTuple):
+    exposed_at_ns: int
+    bgr: NDArray[np.uint8]  # Height x width x 3. The camera never writes to it again.
+
+
+class Camera(Protocol):
+    def read(self) -> Frame | None:
+        """Wait for the next frame. None ends a recording; a failure raises `DeviceError`."""
+
+    def close(self) -> None: ...
+
+
+OpenCamera = Callable[[], Camera]

@@ -1,0 +1,69 @@
+"""GPIO that plays a script of input edges and remembers every output transition."""
+
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from cropline_hardware.gpio import Edge, Wiring
+from cropline_hardware.units import Clock
+
+
+class Transition(NamedTuple):
+    at_ns: int
+    pin: int
+    active: bool
+
+
+class FakeGpio:
+    def __init__(self, wiring: Wiring, clock: Clock, script: Iterable[Edge] = ()) -> None:
+        self.transitions: list[Transition] = []
+        self._clock = clock
+        self._outputs = {pin.number: False for pin in wiring.outputs}
+        self._inputs = {pin.number: False for pin in wiring.inputs + wiring.counters}
+        self._script = iter(script)
+        self._next = next(self._script, None)
+
+    def write(self, pin: int, active: bool) -> None:
+        if self._outputs[pin] != active:
+            self._outputs[pin] = active
+            self._remember(Transition(self._clock(), pin, active))
+
+    def read(self, pin: int) -> bool:
+        return self._inputs[pin]
+
+    def edges(self) -> list[Edge]:
+        now_ns = self._clock()
+        due = []
+        while self._next and self._next.at_ns <= now_ns:
+            self._inputs[self._next.pin] = self._next.active
+            due.append(self._next)
+            self._next = next(self._script, None)
+        return due
+
+    def close(self) -> None:
+        for pin in self._outputs:
+            self.write(pin, False)
+
+    def _remember(self, transition: Transition) -> None:
+        self.transitions.append(transition)
+
+
+class LoggedGpio(FakeGpio):
+    """A fake on the real clock. Its transitions go to a file, which outlives a killed process."""
+
+    def __init__(self, log: Path, script: Callable[[], Iterable[Edge]], wiring: Wiring) -> None:
+        super().__init__(wiring, time.monotonic_ns, script())
+        self._log = log.open("ab", buffering=0)
+
+    def close(self) -> None:
+        super().close()
+        self._log.close()
+
+    def _remember(self, transition: Transition) -> None:
+        self._log.write(b"%d %d %d\n" % transition)
+
+
+def read_transitions(log: Path) -> list[Transition]:
+    rows = (line.split() for line in log.read_text().splitlines())
+    return [Transition(int(at_ns), int(pin), active == "1") for at_ns, pin, active in rows]

@@ -1,0 +1,65 @@
+"""Commands to the motion process and its reports. Positions are readings of the belt odometer."""
+
+from typing import Literal, NamedTuple
+
+
+class Pulse(NamedTuple):
+    """The valve on `pin` should be physically open between two positions."""
+
+    pin: int
+    open_mm: float
+    close_mm: float
+
+
+class Route(NamedTuple):
+    """What to do with an item. Revision 0 registers it; a later one replaces that, if in time."""
+
+    item: int
+    revision: int
+    pulse: Pulse | None
+    gone_mm: float  # From here on, no ejector can reach the item.
+
+
+class Heartbeat(NamedTuple):
+    healthy: bool
+
+
+class Enable(NamedTuple):
+    """A fresh enable, as from the switch."""
+
+
+Command = Route | Heartbeat | Enable
+Failure = Literal["too-late", "not-enabled", "duty-limit", "on-time-limit", "stopped"]
+
+
+class EyeEdge(NamedTuple):
+    pin: int
+    blocked: bool
+    belt_mm: float
+
+
+class Outcome(NamedTuple):
+    """What was done with an item. Every registered item gets exactly one."""
+
+    item: int
+    revision: int  # The route that was in force.
+    fired_pin: int | None
+    failure: Failure | None
+    lateness_ns: int | None  # From when the valve's command was due until it was written.
+
+
+class Trip(NamedTuple):
+    cause: Literal["heartbeat", "duty-limit", "on-time-limit"]
+    pin: int | None = None
+
+
+Event = EyeEdge | Outcome | Trip
+
+
+class Report(NamedTuple):
+    at_ns: int
+    belt_mm: float
+    speed_mm_s: float
+    armed: bool
+    line_ok: bool
+    events: tuple[Event, ...] = ()
