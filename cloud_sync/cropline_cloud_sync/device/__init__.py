@@ -1,0 +1,1 @@
+"""The station's half of the link."""
