@@ -1,3 +1,128 @@
+"""`init`, `check`, `run` and `journal`."""
+
+import math
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from cropline_edge.cli.output import JsonFlag, print_json
+from cropline_models.errors import InputError
+
 app = typer.Typer()
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The station's TOML file.")]
+
+
+class Rig(StrEnum):
+    CONVEYOR = "conveyor"
+
+
+@app.command()
+def init(
+    rig: Rig,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path(
+        "station.toml"
+    ),
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a commented config to start from."""
+    from cropline_edge.config.template import template
+
+    if output.exists() and output.stat().st_size:
+        raise InputError(f"{output} already exists. Choose another name, or delete it first.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(template(rig), "utf-8")
+    if as_json:
+        print_json({"config": str(output)})
+    else:
+        print(f"Wrote {output}. Try it with: cropline simulate {output}")
+
+
+@app.command()
+def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
+    """Check a config and its model. Nothing moves."""
+    from cropline_edge.config.load import load_config
+    from cropline_edge.config.speed import lowest_limit
+    from cropline_edge.station.preflight import check_files, load_station_model, missing_for_run
+    from cropline_edge.station.rules import rules_by_lane
+
+    config = load_config(path)
+    check_files(config)
+    rules = rules_by_lane(config, load_station_model(config)) if config.model.path.exists() else {}
+    limit, missing = lowest_limit(config), missing_for_run(config)
+    lanes = [
+        {"lane": n, "views": config.views_on(n), "k": rule.k, "threshold": rule.threshold}
+        for n, rule in rules.items()
+    ]
+    top_mm_s = math.floor(limit.speed_mm_s)
+    if as_json:
+        print_json({"max_speed_mm_s": top_mm_s, "lanes": lanes, "missing": missing})
+        return
+    print(f"{path} is valid. The highest belt speed is {top_mm_s} mm/s; above it, {limit.cause}.")
+    for lane in lanes:
+        print(
+            "Lane {lane} rejects when {k} of {views} views score {threshold:.3f} or more.".format(
+                **lane
+            )
+        )
+    if missing:
+        print("Still needed for `cropline run`:", *missing, sep="\n  ")
+
+
+@app.command()
+def run(
+    path: ConfigFile,
+    enable: Annotated[
+        bool, typer.Option("--enable", help="Enable the ejectors and the feed, once, at start.")
+    ] = False,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Decide and record, but fire nothing.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run the station until it is stopped, or its recordings end."""
+    from cropline_edge.config.load import load_config
+    from cropline_edge.station.daemon import MotionLost
+    from cropline_edge.station.run import run
+
+    try:
+        counts = run(load_config(path, shadow=shadow), enable)
+    except MotionLost as error:
+        raise SystemExit(f"cropline: {error}") from None
+    summary = {
+        "items": counts["items"],
+        "passed": counts["pass"],
+        "rejected": counts["reject"],
+        **{key: counts[key] for key in ("uninspected", "late", "records_lost")},
+    }
+    if as_json:
+        print_json(summary)
+    else:
+        print(", ".join(f"{count} {key.replace('_', ' ')}" for key, count in summary.items()))
+
+
+@app.command()
+def journal(
+    path: Annotated[Path, typer.Argument(help="A station's config, or its data folder.")],
+    last: Annotated[int | None, typer.Option(min=1, help="Only the newest N records.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Print a station's records, oldest first."""
+    import json
+
+    from cropline_edge.config.load import load_config
+    from cropline_edge.journal.store import FILE_NAME, Journal
+
+    data_dir = path if path.is_dir() else load_config(path).station.data_dir
+    if not (data_dir / FILE_NAME).exists():
+        raise InputError(f"{data_dir} holds no journal. One is started by `cropline run`.")
+    with closing(Journal(data_dir)) as opened:
+        for text in opened.records(last):
+            if as_json:
+                print(text)
+                continue
+            r = json.loads(text)
+            what = f"{r['verdict']} ({r['reason'] or r['label']})"
+            print(f"{r['time']}  {r['id']}  lane {r['lane']}  {what} -> {r['outlet'] or 'unknown'}")

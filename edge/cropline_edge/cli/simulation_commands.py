@@ -1,0 +1,100 @@
+"""`simulate` and `demo`."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cropline_edge.cli.output import JsonFlag, print_json
+from cropline_edge.cli.station_commands import ConfigFile
+from cropline_edge.sim.faults import Fault
+
+MAX_ITEMS = 2_000_000
+
+log = logging.getLogger(__name__)
+app = typer.Typer()
+Items = Annotated[int, typer.Option(min=1, max=MAX_ITEMS, help="How many fruit to sort.")]
+Seed = Annotated[int, typer.Option(help="Another seed gives another lot.")]
+
+
+@app.command()
+def simulate(
+    path: ConfigFile,
+    items: Items = 200,
+    seed: Seed = 0,
+    model: Annotated[Path | None, typer.Option(help="Default: the demo's model.")] = None,
+    pictures: Annotated[
+        Path | None, typer.Option(metavar="DATA", help="Carry these pictures, not rendered fruit.")
+    ] = None,
+    fault: Annotated[list[Fault] | None, typer.Option(help="May be repeated.")] = None,
+    rate: Annotated[
+        float | None, typer.Option(min=0.01, help="Items a second, over all lanes.")
+    ] = None,
+    realtime: Annotated[
+        bool, typer.Option("--realtime", help="Use the real processes and the real clock.")
+    ] = False,
+    broker: Annotated[str | None, typer.Option(metavar="URL", help="Publish the records.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the journal and saved views here.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a config against a simulated plant, and judge where each fruit lands."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    import cropline_models
+    from cropline_edge.config.load import load_config
+    from cropline_edge.demo.model import cached_demo_model
+    from cropline_edge.sim.carried import CarriedProduce
+    from cropline_edge.sim.plant import Plant
+    from cropline_edge.sim.rendered import RenderedProduce
+    from cropline_edge.sim.simulation import Simulation, simulated
+
+    console = Console(stderr=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        config = simulated(load_config(path), out or Path(scratch), broker)
+        loaded = cropline_models.load(model) if model else cached_demo_model()
+        if pictures and not model:
+            log.warning("The demo's model knows only rendered fruit. Name yours with --model.")
+        produce = (
+            CarriedProduce(pictures, loaded.info.good, seed) if pictures else RenderedProduce(seed)
+        )
+        simulation = Simulation(Plant(config, produce, items, seed, fault or (), rate), loaded)
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+            task = progress.add_task("Sorting", total=items)
+            summary = simulation.run(realtime, lambda _: progress.advance(task))
+    _print_summary(summary, as_json)
+
+
+@app.command()
+def demo(
+    items: Items = 120,
+    seed: Seed = 0,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to leave the results.")] = Path(
+        "cropline-demo"
+    ),
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a model and sort a lot of rendered fruit, in real time."""
+    from cropline_edge.demo.show import demo
+
+    summary = demo(out, items, seed)
+    _print_summary(summary, as_json)
+    if not as_json:
+        print(f"The rejected fruit, with their views: {summary['sheet']}")
+
+
+def _print_summary(summary: dict[str, Any], as_json: bool) -> None:
+    if summary.get("unsent"):
+        log.warning("The broker did not acknowledge %d records.", summary["unsent"])
+    if as_json:
+        print_json(summary)
+        return
+    print(
+        "{items} items: {passed} passed, {rejected} rejected, {uninspected} uninspected; "
+        "{late} late, {misrouted} misrouted.\n"
+        "Good fruit lost: {good_lost:.1%}. Bad fruit passed: {bad_passed:.1%}.".format(**summary)
+    )

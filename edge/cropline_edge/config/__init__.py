@@ -1,0 +1,1 @@
+"""The station's TOML config: its schema, its cross-checks and its loader."""

@@ -1,0 +1,71 @@
+"""The highest belt speed that a machine's geometry allows, and what sets it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cropline_edge.config.schema import Config
+from cropline_edge.core.geometry import inset_mm, view_zones, zone_length_mm
+
+MAX_ENCODER_HZ = 10_000
+# Passing messages between the processes, and their wake-ups.
+HANDOVER_MS = 40
+MIN_PULSE_MS = 4
+
+
+class SpeedLimit(NamedTuple):
+    speed_mm_s: float
+    cause: str
+    remedy: str
+
+
+def lowest_limit(config: Config) -> SpeedLimit:
+    return min([*_frames(config), *_decisions(config), *_valves(config), *_encoder(config)])
+
+
+def _frames(config: Config) -> Iterator[SpeedLimit]:
+    for camera in config.camera:
+        yield SpeedLimit(
+            # Two frames a view, so that one may be lost.
+            zone_length_mm(camera, config.items) * camera.fps / 2,
+            f"camera {camera.name!r} gets too few frames of each item",
+            "Raise its fps or field_mm, or lower its views",
+        )
+
+
+def _decisions(config: Config) -> Iterator[SpeedLimit]:
+    half_item_mm = config.items.max_length_mm / 2
+    # At worst every lane's views arrive together and wait for one classifier.
+    classify_ms = config.model.view_ms * sum(map(len, map(config.lanes_seen_by, config.camera)))
+    for n, ejector in enumerate(config.ejector, 1):
+        for camera in config.cameras_over(ejector.lane):
+            last_view_mm = view_zones(camera, config.items)[-1].aim_mm
+            room_mm = ejector.position_mm - last_view_mm - half_item_mm
+            # One frame passes before the exposure, and one more until it is delivered.
+            needed_ms = 2000 / camera.fps + classify_ms + HANDOVER_MS + ejector.open_lag_ms
+            yield SpeedLimit(
+                1000 * room_mm / needed_ms,
+                f"ejector[{n}].position_mm = {ejector.position_mm:g} is too near camera "
+                f"{camera.name!r} for the {needed_ms:.0f} ms that deciding takes",
+                "Move the ejector further down the belt",
+            )
+
+
+def _valves(config: Config) -> Iterator[SpeedLimit]:
+    shortest_mm = config.items.min_length_mm
+    pulse_mm = shortest_mm - 2 * inset_mm(shortest_mm, config.items)
+    for n, ejector in enumerate(config.ejector, 1):
+        shortest_ms = max(ejector.close_lag_ms - ejector.open_lag_ms, 0) + MIN_PULSE_MS
+        yield SpeedLimit(
+            1000 * pulse_mm / shortest_ms,
+            f"ejector[{n}] can't close before the next item comes",
+            "Fit a faster valve",
+        )
+
+
+def _encoder(config: Config) -> Iterator[SpeedLimit]:
+    if config.belt.encoder:
+        yield SpeedLimit(
+            MAX_ENCODER_HZ * config.belt.encoder.mm_per_pulse,
+            f"the encoder would give over {MAX_ENCODER_HZ} pulses a second",
+            "Fit a coarser encoder",
+        )

@@ -1,0 +1,85 @@
+"""One thing on the belt, as far as the photo-eye and the cameras have seen it."""
+
+from collections import deque
+from statistics import median
+from typing import NamedTuple
+
+from cropline_edge.config.schema import ItemsSection
+from cropline_edge.core.photo_eye import Shadow
+
+# Measurements are this much off, and a fruit of the longest size is still one fruit.
+LENGTH_TOLERANCE = 1.08
+MIN_OVERLAP = 0.3
+
+
+class Sighting(NamedTuple):
+    """Something in one frame. A cut end lies beyond the picture."""
+
+    head_mm: float
+    tail_mm: float
+    head_cut: bool = False
+    tail_cut: bool = False
+    waisted: bool = False
+
+    @property
+    def whole(self) -> bool:
+        return not (self.head_cut or self.tail_cut)
+
+    def looks_double(self, items: ItemsSection) -> bool:
+        return self.waisted or self.tail_mm - self.head_mm > items.max_length_mm * LENGTH_TOLERANCE
+
+    def joined(self, behind: "Sighting") -> "Sighting":
+        waisted = self.waisted or behind.waisted
+        return Sighting(self.head_mm, behind.tail_mm, self.head_cut, behind.tail_cut, waisted)
+
+
+class Track:
+    def __init__(self, first: Sighting, belt_mm: float, items: ItemsSection) -> None:
+        self.head_mm, self.tail_mm = first.head_mm, first.tail_mm
+        self.growing = True
+        self.shadow: Shadow | None = None
+        # A track becomes an item once it is seen to move with the belt, or blocks the photo-eye.
+        self.confirmed = False
+        self.anchor, self.anchor_belt_mm = first, belt_mm
+        self._items = items
+        # The last three of each, so that one bad frame changes nothing.
+        self._heads_mm: deque[float] = deque(maxlen=3)
+        self._tails_mm: deque[float] = deque(maxlen=3)
+        self._double_votes: deque[bool] = deque(maxlen=3)
+
+    @property
+    def middle_mm(self) -> float:
+        return (self.head_mm + self.tail_mm) / 2
+
+    @property
+    def double(self) -> bool:
+        if self.shadow:
+            by_eye = Sighting(self.head_mm, self.tail_mm, waisted=self.shadow.parted)
+            if by_eye.looks_double(self._items):
+                return True
+        return 2 * sum(self._double_votes) > len(self._double_votes)
+
+    def overlaps(self, other: Sighting | Shadow) -> bool:
+        shared_mm = min(self.tail_mm, other.tail_mm) - max(self.head_mm, other.head_mm)
+        shorter_mm = min(self.tail_mm - self.head_mm, other.tail_mm - other.head_mm)
+        return shared_mm > MIN_OVERLAP * shorter_mm
+
+    def follow(self, shadow: Shadow) -> None:
+        self.shadow, self.confirmed = shadow, True
+        self.head_mm, self.tail_mm, self.growing = shadow.head_mm, shadow.tail_mm, shadow.growing
+
+    def see(self, sighting: Sighting) -> None:
+        looks_double = sighting.looks_double(self._items)
+        if looks_double or sighting.whole:
+            self._double_votes.append(looks_double)
+        if self.shadow:
+            return  # The photo-eye measures more exactly than a camera.
+        if not sighting.head_cut:
+            self._heads_mm.append(sighting.head_mm)
+            self.head_mm = median(self._heads_mm)
+        if not sighting.tail_cut:
+            self._tails_mm.append(sighting.tail_mm)
+            self.tail_mm, self.growing = median(self._tails_mm), False
+        elif self.growing or sighting.tail_mm > self.tail_mm + self._items.min_gap_mm:
+            self._tails_mm.clear()
+            self.tail_mm, self.growing = max(self.tail_mm, sighting.tail_mm), True

@@ -1,0 +1,82 @@
+"""Gives each item in a lane one identity, whichever sensors see it and however often."""
+
+from cropline_edge.config.schema import ItemsSection
+from cropline_edge.core.photo_eye import Shadow
+from cropline_edge.core.track import Sighting, Track
+
+
+class Tracker:
+    def __init__(self, items: ItemsSection) -> None:
+        self.tracks: list[Track] = []
+        self._items = items
+
+    def shadowed(self, shadow: Shadow, belt_mm: float) -> Track:
+        for track in self.tracks:
+            if track.shadow is shadow or (track.shadow is None and track.overlaps(shadow)):
+                break
+        else:
+            track = self._add(Sighting(shadow.head_mm, shadow.tail_mm), belt_mm)
+        track.follow(shadow)
+        return track
+
+    def sighted(
+        self, sightings: list[Sighting], belt_mm: float
+    ) -> tuple[dict[Track, Sighting], bool]:
+        """Take one frame's sightings, head first.
+
+        Return what belongs to each item, and whether something failed to move with the belt.
+        """
+        own: dict[Track, Sighting] = {}
+        shared: dict[Track, Sighting] = {}
+        stray = False
+        for sighting in sightings:
+            hits = self._hits(sighting)
+            if len(hits) > 1:
+                shared |= {track: _part_of(sighting, track) for track in hits}
+            elif hits:
+                own[hits[0]] = own[hits[0]].joined(sighting) if hits[0] in own else sighting
+            else:
+                self._add(sighting, belt_mm).see(sighting)
+                stray = True
+        for track, sighting in own.items():
+            track.see(sighting)
+            if not track.confirmed:
+                stray |= self._test_motion(track, sighting, belt_mm)
+        return {t: sighting for t, sighting in (shared | own).items() if t.confirmed}, stray
+
+    def _hits(self, sighting: Sighting) -> list[Track]:
+        """Return the items that a sighting covers or, failing those, one unconfirmed track."""
+        hits = [track for track in self.tracks if track.overlaps(sighting)]
+        kept = [track for track in hits if track.confirmed] or hits[-1:]
+        if len(kept) < len(hits):
+            self.tracks = [track for track in self.tracks if track in kept or track not in hits]
+        return kept
+
+    def _add(self, sighting: Sighting, belt_mm: float) -> Track:
+        self.tracks.append(Track(sighting, belt_mm, self._items))
+        return self.tracks[-1]
+
+    def _test_motion(self, track: Track, now: Sighting, belt_mm: float) -> bool:
+        """Confirm a track whose end has kept its place on the belt. Return True if none has."""
+        then, travel_mm = track.anchor, abs(belt_mm - track.anchor_belt_mm)
+        enough_mm = self._items.min_length_mm / 4
+        slips_mm = [
+            *([] if then.head_cut or now.head_cut else [abs(now.head_mm - then.head_mm)]),
+            *([] if then.tail_cut or now.tail_cut else [abs(now.tail_mm - then.tail_mm)]),
+        ]
+        # A mark on the lens slips by the whole travel; a wrong scale or speed by a part of it.
+        if slips_mm and min(slips_mm) <= max(travel_mm, enough_mm) / 2:
+            track.confirmed = travel_mm >= enough_mm
+            return False
+        track.anchor, track.anchor_belt_mm = now, belt_mm
+        return bool(slips_mm) or travel_mm > 0
+
+
+def _part_of(sighting: Sighting, track: Track) -> Sighting:
+    """Cut out one item's share of a sighting in which several known items run together."""
+    return Sighting(
+        max(sighting.head_mm, track.head_mm),
+        min(sighting.tail_mm, track.tail_mm),
+        sighting.head_cut and track.head_mm <= sighting.head_mm,
+        sighting.tail_cut and track.tail_mm >= sighting.tail_mm,
+    )

@@ -1,0 +1,71 @@
+"""A live tally of the lot. It follows the line over MQTT, as any other client could."""
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from cropline_cloud_sync.protocol import Broker, topic
+from cropline_edge.core.item import Record
+
+STYLE_BY_VERDICT = {"pass": "green", "reject": "red", "uninspected": "yellow"}
+PLAIN_LINE_EVERY = 20
+WAIT_S = 5.0
+
+
+class Scoreboard:
+    def __init__(self, lot_size: int) -> None:
+        self.records: dict[str, Record] = {}
+        self._lot_size = lot_size
+        self._console = Console(stderr=True)
+        self._complete = threading.Event()
+
+    @contextmanager
+    def following(self, broker: Broker, station: str) -> Iterator[None]:
+        subscribed = threading.Event()
+        client = Client(CallbackAPIVersion.VERSION2)
+        client.on_connect = lambda *_: client.subscribe(topic(station, "items"), qos=1)  # type: ignore[assignment]
+        client.on_subscribe = lambda *_: subscribed.set()
+        client.on_message = lambda _client, _data, message: self._add(message)
+        client.connect(broker.host, broker.port)
+        client.loop_start()
+        try:
+            subscribed.wait(WAIT_S)
+            with Live(console=self._console, get_renderable=self._table):
+                yield
+                self._complete.wait(1.0)
+        finally:
+            client.disconnect()
+            client.loop_stop()
+
+    def _add(self, message: MQTTMessage) -> None:
+        for record in json.loads(message.payload)["items"]:
+            self.records[record["id"]] = record
+            if not self._console.is_terminal and len(self.records) % PLAIN_LINE_EVERY == 0:
+                tally = ", ".join(f"{count} {name}" for name, count in self._tally().items())
+                self._console.print(f"{len(self.records)} of {self._lot_size}: {tally}")
+        if len(self.records) >= self._lot_size:
+            self._complete.set()
+
+    def _tally(self) -> Counter[str]:
+        tally = Counter({"pass": 0})
+        for record in list(self.records.values()):
+            disease = f" ({record['label']})" if record["verdict"] == "reject" else ""
+            tally[record["verdict"] + disease] += 1
+        return tally
+
+    def _table(self) -> Table:
+        table = Table.grid(padding=(0, 2))
+        for name, count in [("sorted", len(self.records)), *self._tally().items()]:
+            style = STYLE_BY_VERDICT.get(name.split()[0], "blue")
+            bar = ProgressBar(self._lot_size, count, 40, complete_style=style, finished_style=style)
+            table.add_row(name, str(count), bar)
+        return table

@@ -1,0 +1,130 @@
+"""Stamps records and writes them on a thread of its own, so sorting never waits for the disk."""
+
+import fcntl
+import json
+import secrets
+import sqlite3
+import threading
+from collections import Counter, deque
+from datetime import UTC, datetime
+
+from cropline_edge.config.schema import StationSection
+from cropline_edge.core.alarms import AlarmChange
+from cropline_edge.core.item import Finished, Record
+from cropline_edge.journal.pictures import FOLDER_NAME, PictureStore
+from cropline_edge.journal.store import AlarmRow, Journal
+from cropline_models.errors import InputError
+from cropline_models.pictures import Bgr
+
+RECORD_FORMAT = 1
+WRITE_EVERY_S = 0.25
+# Past these the newest records, and the oldest alarms and pictures, are dropped.
+MAX_WAITING_RECORDS = 30_000
+MAX_WAITING_ALARMS = 1000
+MAX_WAITING_PICTURES = 128
+# A view of a passed item is doubtful when it scores this near the threshold, or above it.
+DOUBT_MARGIN = 0.1
+
+
+class Recorder:
+    def __init__(self, station: StationSection, model_sha256: str, simulated: bool) -> None:
+        self.counts: Counter[str] = Counter()
+        self._station = station
+        self._run_id = secrets.token_hex(8)
+        self._stamp = {
+            "station": station.name,
+            "simulated": simulated,
+            "shadow": station.shadow,
+            "model": model_sha256,
+        }
+        self._records: deque[str] = deque()
+        self._alarms: deque[AlarmRow] = deque(maxlen=MAX_WAITING_ALARMS)
+        self._pictures: deque[tuple[str, Bgr]] = deque(maxlen=MAX_WAITING_PICTURES)
+        self._disk_problem: str | None = None
+        self._closing = threading.Event()
+        station.data_dir.mkdir(parents=True, exist_ok=True)
+        self._lock = (station.data_dir / "station.lock").open("w")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._journal = Journal(station.data_dir)
+        except BlockingIOError:
+            self._lock.close()
+            raise InputError(
+                f"another station is using {station.data_dir}. Stop it, or choose another folder."
+            ) from None
+        except InputError:
+            self._lock.close()
+            raise
+        self._thread = threading.Thread(target=self._write, name="recorder", daemon=True)
+        self._thread.start()
+
+    @property
+    def problem(self) -> str | None:
+        if len(self._records) >= MAX_WAITING_RECORDS:
+            return "the disk takes no records and the buffer is full, so records are being lost"
+        return self._disk_problem
+
+    def add(self, finished: Finished) -> Record:
+        item_id = f"{self._run_id}-{finished.record['number']}"
+        record = {"format": RECORD_FORMAT, "id": item_id, "time": _calendar_now()}
+        record |= self._stamp | finished.record
+        for view, entry in zip(finished.views, finished.record["views"], strict=True):
+            if view.picture is not None and self._worth_keeping(finished.record, entry):
+                entry["picture"] = f"{FOLDER_NAME}/{item_id}-{view.camera}-{view.number}.jpg"
+                self._pictures.append((entry["picture"], view.picture))
+        self.counts.update(
+            ["items", finished.record["verdict"]] + ["late"] * finished.record["late"]
+        )
+        if len(self._records) < MAX_WAITING_RECORDS:
+            self._records.append(json.dumps(record, separators=(",", ":")))
+        else:
+            self.counts["records_lost"] += 1
+        return record
+
+    def add_alarm(self, change: AlarmChange) -> None:
+        self._alarms.append((_calendar_now(), *change))
+
+    def close(self, timeout_s: float = 20.0) -> None:
+        self._closing.set()
+        self._thread.join(timeout_s)
+        self.counts["records_lost"] += len(self._records)
+        self._lock.close()
+
+    def _worth_keeping(self, record: Record, view: Record) -> bool:
+        if not self._station.pictures_mb:
+            return False
+        return bool(
+            record["verdict"] != "pass" or view["score"] >= record["threshold"] - DOUBT_MARGIN
+        )
+
+    def _write(self) -> None:
+        store, last_round = None, False
+        while not last_round:
+            last_round = self._closing.wait(WRITE_EVERY_S)
+            try:
+                self._write_records()
+                store = store or PictureStore(
+                    self._station.data_dir, self._station.pictures_mb * 1e6
+                )
+                for _ in range(len(self._pictures)):
+                    store.save(*self._pictures.popleft())
+                full = "the disk is nearly full, so pictures are not saved"
+                self._disk_problem = None if store.has_room() else full
+            except (OSError, sqlite3.Error) as error:
+                reason = getattr(error, "strerror", error)
+                self._disk_problem = f"can't write to {self._station.data_dir}: {reason}"
+        self._journal.close()
+
+    def _write_records(self) -> None:
+        records = self._records.copy()
+        alarms = self._alarms.copy()
+        if records or alarms:
+            self._journal.append(records, alarms)
+        # Only now, so that a failed write is tried again.
+        for waiting, written in (self._records, records), (self._alarms, alarms):
+            for _ in written:
+                waiting.popleft()
+
+
+def _calendar_now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

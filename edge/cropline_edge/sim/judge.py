@@ -1,0 +1,46 @@
+"""Works out where each fruit physically went, from the valves' transitions alone."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from random import Random
+
+from cropline_edge.config.schema import END, EjectorSection
+from cropline_edge.sim.plant import Plant
+from cropline_edge.sim.produce import Fruit
+from cropline_hardware.gpio.fake import Transition
+from cropline_hardware.units import SECOND
+
+FLOOR = "the floor"  # No outlet can have this name.
+LAG_JITTER = 0.05
+
+
+def landings(plant: Plant, transitions: list[Transition]) -> dict[Fruit, str]:
+    """A jet that reaches a fruit's middle ejects it. One that only grazes it spills it."""
+    landed: dict[Fruit, str] = {}
+    for ejector in sorted(plant.config.ejector, key=lambda each: each.position_mm):
+        lane = plant.lanes[ejector.lane]
+        hits: dict[Fruit, str] = {}
+        for from_mm, to_mm in _swept_mm(plant, ejector, transitions):
+            n = bisect_left(lane, from_mm, key=lambda fruit: fruit.middle_mm + fruit.length_mm / 2)
+            while n < len(lane) and lane[n].middle_mm - lane[n].length_mm / 2 < to_mm:
+                if from_mm <= lane[n].middle_mm <= to_mm:
+                    hits[lane[n]] = ejector.outlet
+                hits.setdefault(lane[n], FLOOR)
+                n += 1
+        landed = hits | landed
+    return dict.fromkeys(plant.fruit, END) | landed
+
+
+def _swept_mm(
+    plant: Plant, ejector: EjectorSection, transitions: list[Transition]
+) -> Iterator[tuple[float, float]]:
+    """Yield the stretches of belt that passed the nozzle while air came out."""
+    rng = Random(f"lag {plant.seed} {ejector.pin}")
+    passing_mm = []
+    for transition in filter(lambda each: each.pin == ejector.pin, transitions):
+        lag_ms = ejector.open_lag_ms if transition.active else ejector.close_lag_ms
+        lag_s = lag_ms / 1000 * rng.uniform(1 - LAG_JITTER, 1 + LAG_JITTER)
+        passing_mm.append(plant.belt.mm_at(transition.at_ns / SECOND + lag_s) - ejector.position_mm)
+    for from_mm, to_mm in zip(passing_mm[::2], passing_mm[1::2], strict=True):
+        if to_mm >= from_mm:
+            yield from_mm, to_mm

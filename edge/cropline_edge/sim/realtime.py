@@ -1,0 +1,79 @@
+"""Runs the real daemon and its processes against the plant, on the real clock."""
+
+import math
+import threading
+import time
+from functools import partial
+
+from cropline_edge.core.item import Rule
+from cropline_edge.sim.camera import SimulatedView
+from cropline_edge.sim.inference_faults import delays_s
+from cropline_edge.sim.plant import Plant
+from cropline_edge.station.classifier import Classify
+from cropline_edge.station.daemon import Attend, run_station
+from cropline_edge.station.records import Records
+from cropline_hardware.cameras import Frame
+from cropline_hardware.errors import DeviceError
+from cropline_hardware.gpio.fake import LoggedGpio, Transition, read_transitions
+from cropline_hardware.units import MS, SECOND
+from cropline_models.fusion import Prediction
+from cropline_models.pictures import Bgr
+
+# The belt starts once the processes have had time to.
+START_AFTER_NS = 500 * MS
+BLOCKED_FOR_S = 5.0
+GPIO_LOG = "gpio.log"
+
+
+class RealtimeCamera:
+    """Draws each frame after its exposure. Like a sensor, it skips those that nobody fetched."""
+
+    def __init__(self, view: SimulatedView, start_ns: int) -> None:
+        self._view, self._start_ns = view, start_ns
+        self._number = -1
+        view.reopened(self._elapsed_s())
+
+    def read(self) -> Frame:
+        fps = self._view.fps
+        self._number = max(self._number + 1, math.floor(self._elapsed_s() * fps) - 3)
+        time.sleep(max(self._number / fps - self._elapsed_s(), 0))
+        bgr = self._view.picture(self._number)
+        if bgr is None:
+            time.sleep(BLOCKED_FOR_S)
+            raise DeviceError("the driver timed out")
+        return Frame(self._start_ns + round(self._number / fps * SECOND), bgr)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _elapsed_s(self) -> float:
+        return (time.monotonic_ns() - self._start_ns) / SECOND
+
+
+def run_realtime(
+    plant: Plant, rules: dict[int, Rule], classify: Classify, records: Records, attend: Attend
+) -> list[Transition]:
+    """Return the output transitions, timed from the belt's start."""
+    config, delays, stalled = plant.config, delays_s(plant), threading.Lock()
+
+    def classify_with_faults(bgr: Bgr) -> Prediction:
+        with stalled:
+            if delay_s := next(delays):
+                time.sleep(delay_s)
+        return classify(bgr)
+
+    views = [SimulatedView(plant, camera) for camera in config.camera]
+    signals = plant.signals()
+    log = config.station.data_dir / GPIO_LOG
+    log.write_bytes(b"")
+    start_ns = time.monotonic_ns() + START_AFTER_NS
+    run_station(
+        config,
+        rules,
+        classify_with_faults,
+        partial(LoggedGpio, log, partial(signals.edges, start_ns)),
+        [partial(RealtimeCamera, view, start_ns) for view in views],
+        records,
+        lambda vision, now_ns: attend(vision, now_ns - start_ns),
+    )
+    return [each._replace(at_ns=each.at_ns - start_ns) for each in read_transitions(log)]

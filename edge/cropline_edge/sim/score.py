@@ -1,0 +1,66 @@
+"""Compares a station's records with what happened to the fruit."""
+
+from bisect import bisect_left
+from collections import Counter
+from typing import Any, NamedTuple
+
+from cropline_edge.core.item import Record
+from cropline_edge.sim.plant import Plant
+from cropline_edge.sim.produce import Fruit
+
+
+class Claim(NamedTuple):
+    """The little of a record that scoring needs; a long run can't keep them whole."""
+
+    verdict: str
+    outlet: str | None
+    planned_outlet: str
+    late: bool
+
+
+class Score:
+    def __init__(self, plant: Plant) -> None:
+        self.claims: dict[Fruit, Claim] = {}
+        self.counts: Counter[str] = Counter()
+        self._plant = plant
+        self._valve_late_ms: list[float] = []
+
+    def add(self, record: Record) -> None:
+        lane, half_mm = self._plant.lanes[record["lane"]], record["length_mm"] / 2
+        first, stop = (
+            bisect_left(lane, record["belt_mm"] + mm, key=lambda fruit: fruit.middle_mm)
+            for mm in (-half_mm, half_mm)
+        )
+        unclaimed = [fruit for fruit in lane[first:stop] if fruit not in self.claims]
+        self.claims |= dict.fromkeys(unclaimed, Claim(*(record[key] for key in Claim._fields)))
+        self.counts.update(records=1, doubles=record["double"], phantoms=not unclaimed)
+        self.counts[record["verdict"]] += len(unclaimed)
+        self.counts["late"] += record["late"] * len(unclaimed)
+        if record["timings"]["valve_late_ms"] is not None:
+            self._valve_late_ms.append(record["timings"]["valve_late_ms"])
+
+    def summary(self, landed: dict[Fruit, str]) -> dict[str, Any]:
+        """Count fruit, not records, except for `records`, `doubles` and `phantoms`."""
+        config, claims = self._plant.config, self.claims
+        misrouted = [f for f in landed if f not in claims or claims[f].outlet != landed[f]]
+        if config.station.shadow:  # Nothing fires, so judge what would have.
+            landed = landed | {f: claims[f].planned_outlet for f in landed if f in claims}
+        packed = config.outlets.passed
+        lateness_ms = sorted(self._valve_late_ms)
+        return {
+            "items": len(landed),
+            "passed": self.counts["pass"],
+            "rejected": self.counts["reject"],
+            "uninspected": self.counts["uninspected"],
+            "late": self.counts["late"],
+            "misrouted": len(misrouted),
+            "unrecorded": sum(fruit not in claims for fruit in landed),
+            "good_lost": _share([place != packed for f, place in landed.items() if f.good]),
+            "bad_passed": _share([place == packed for f, place in landed.items() if not f.good]),
+            **{key: int(self.counts[key]) for key in ("records", "doubles", "phantoms")},
+            "valve_late_p99_ms": lateness_ms[int(0.99 * len(lateness_ms))] if lateness_ms else None,
+        }
+
+
+def _share(flags: list[bool]) -> float:
+    return sum(flags) / len(flags) if flags else 0.0

@@ -1,0 +1,126 @@
+"""Runs the real motion controller and the real vision loop on virtual time, in one thread."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import cv2
+
+from cropline_edge.core.item import Rule
+from cropline_edge.sim.camera import SimulatedView
+from cropline_edge.sim.inference_faults import delays_s
+from cropline_edge.sim.plant import Plant
+from cropline_edge.station.classifier import (
+    MAX_WAITING_VIEWS,
+    Classify,
+    Job,
+    Result,
+    predict,
+    wanted,
+)
+from cropline_edge.station.daemon import Attend
+from cropline_edge.station.records import Records
+from cropline_edge.station.vision import Vision
+from cropline_edge.station.wiring import motion_setup
+from cropline_hardware.cameras import Frame
+from cropline_hardware.errors import DeviceError
+from cropline_hardware.gpio.fake import FakeGpio, Transition
+from cropline_hardware.motion.controller import Controller
+from cropline_hardware.motion.messages import Command, Report
+from cropline_hardware.units import MS, SECOND
+
+HANDOVER_NS = 1 * MS
+
+
+class VirtualClock:
+    def __init__(self) -> None:
+        self.now_ns = 0
+
+    def __call__(self) -> int:
+        return self.now_ns
+
+
+class VirtualCamera:
+    """Delivers each frame one frame time after its exposure."""
+
+    ended = False
+
+    def __init__(self, view: SimulatedView, clock: VirtualClock) -> None:
+        self._view, self._clock = view, clock
+        self._number = 0
+
+    def take(self) -> list[Frame | DeviceError]:
+        frames: list[Frame | DeviceError] = []
+        while (self._number + 1) / self._view.fps <= self._clock() / SECOND:
+            if (bgr := self._view.picture(self._number)) is not None:
+                frames.append(Frame(round(self._number / self._view.fps * SECOND), bgr))
+            self._number += 1
+        return frames
+
+    def reopen(self) -> None:
+        self._view.reopened(self._clock() / SECOND)
+
+
+class VirtualClassifier:
+    """One worker that takes `view_ms` a view, whatever this computer takes."""
+
+    def __init__(self, classify: Classify, view_ms: float, delays: Iterator[float]) -> None:
+        self._classify, self._view_ms, self._delays_s = classify, view_ms, delays
+        self._jobs: deque[Job] = deque(maxlen=MAX_WAITING_VIEWS)
+        self._working: Result | None = None
+        self._free_at_ns = 0
+
+    def submit(self, job: Job) -> None:
+        self._jobs.append(job)
+
+    def take(self, now_ns: int) -> list[Result]:
+        results = []
+        while self._free_at_ns <= now_ns and (self._working or self._jobs):
+            if self._working:
+                results.append(self._working)
+                self._working = None
+            elif wanted(job := self._jobs.popleft()):
+                self._free_at_ns += round(self._view_ms * MS + next(self._delays_s) * SECOND)
+                self._working = Result(job, predict(self._classify, job), self._free_at_ns)
+        self._free_at_ns = max(self._free_at_ns, now_ns)
+        return results
+
+
+def run_virtual(
+    plant: Plant, rules: dict[int, Rule], classify: Classify, records: Records, attend: Attend
+) -> list[Transition]:
+    """Return the output transitions, timed from the belt's start."""
+    cv2.setNumThreads(1)
+    config, clock = plant.config, VirtualClock()
+    reports: list[Report] = []
+    commands: list[Command] = []
+
+    def to_vision(report: Report) -> bool:
+        reports.append(report)
+        return True
+
+    def to_motion(command: Command) -> bool:
+        commands.append(command)
+        return True
+
+    setup = motion_setup(config)
+    gpio = FakeGpio(setup.wiring, clock, plant.signals().edges(0))
+    motion = Controller(setup, gpio, clock, to_vision)
+    vision = Vision(
+        config,
+        rules,
+        [VirtualCamera(SimulatedView(plant, camera), clock) for camera in config.camera],
+        VirtualClassifier(classify, config.model.view_ms, delays_s(plant)),
+        to_motion,
+        0,
+    )
+    while attend(vision, clock.now_ns):
+        wake_ns = motion.step(commands)
+        commands.clear()
+        if reports:
+            records.step(vision.take_reports(reports), vision.alarms, clock.now_ns)
+            reports.clear()
+            vision.step(clock.now_ns)
+        clock.now_ns = min(wake_ns, clock.now_ns + HANDOVER_NS) if commands else wake_ns
+    motion.stop()
+    records.step(vision.shut_down(reports), vision.alarms, clock.now_ns)
+    return gpio.transitions

@@ -1,0 +1,1 @@
+"""The station around the core: cameras, inference, the other processes and the journal."""

@@ -1,0 +1,102 @@
+"""Runs a station in real time: this process does vision, and starts the motion process."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+import cv2
+
+from cropline_edge.config.schema import Config
+from cropline_edge.core.item import Rule
+from cropline_edge.station.camera_post import FrameSource
+from cropline_edge.station.classifier import Classify, ThreadedClassifier
+from cropline_edge.station.records import Records
+from cropline_edge.station.vision import Vision
+from cropline_edge.station.wiring import motion_setup
+from cropline_hardware.cameras import OpenCamera
+from cropline_hardware.cameras.reader import CameraReader
+from cropline_hardware.child import Child
+from cropline_hardware.errors import DeviceError
+from cropline_hardware.gpio import OpenGpio, Wiring
+from cropline_hardware.motion.process import run_motion
+
+MOTION_SILENT_S = 2.0
+
+log = logging.getLogger(__name__)
+Attend = Callable[[Vision, int], bool]
+"""Called on every turn of the loop, with the time. Returning False stops the station."""
+
+
+class MotionLost(Exception):
+    """The motion process died or froze while the station ran."""
+
+
+def run_station(
+    config: Config,
+    rules: dict[int, Rule],
+    classify: Classify,
+    open_gpio: OpenGpio,
+    open_cameras: list[OpenCamera],
+    records: Records,
+    attend: Attend,
+) -> None:
+    """Sort until `attend` says so, a signal comes or the recordings end."""
+    cv2.setNumThreads(1)  # On pictures this small its pool costs more than it gives.
+    with _stop_signals() as stop_asked, ExitStack() as stack:
+        # Motion comes first: claiming the outputs switches off whatever a crash left on.
+        motion = stack.enter_context(_motion_process(config, open_gpio))
+        reports = motion.first_messages()
+        sources: list[FrameSource] = []
+        for camera, open_camera in zip(config.camera, open_cameras, strict=True):
+            try:
+                sources.append(stack.enter_context(closing(CameraReader(open_camera))))
+            except DeviceError as error:
+                raise DeviceError(f"camera {camera.name!r}: {error}") from None
+        classifier = stack.enter_context(closing(ThreadedClassifier(classify)))
+        vision = Vision(config, rules, sources, classifier, motion.link.send, time.monotonic_ns())
+        try:
+            line_ok = False
+            while reports:
+                now_ns = time.monotonic_ns()
+                records.step(vision.take_reports(reports), vision.alarms, now_ns)
+                vision.step(now_ns)
+                if vision.line_ok != line_ok:
+                    line_ok = vision.line_ok
+                    log.info("line OK" if line_ok else "line stopped; it needs a fresh enable")
+                if stop_asked or vision.played_out or not attend(vision, now_ns):
+                    return
+                reports = motion.link.receive(MOTION_SILENT_S)
+            if not stop_asked:  # systemd signals all of a service's processes at once.
+                raise MotionLost("the motion process died or froze. The outputs were switched off.")
+        finally:
+            records.step(vision.shut_down(motion.stop(1.0)), vision.alarms, time.monotonic_ns())
+
+
+@contextmanager
+def _motion_process(config: Config, open_gpio: OpenGpio) -> Iterator[Child]:
+    setup = motion_setup(config)
+    motion = Child("motion", run_motion, setup, open_gpio)
+    try:
+        yield motion
+    finally:
+        motion.stop(1.0)
+        # A Pi leaves a killed process's pins driven. Claiming them switches them off.
+        if motion.process.returncode < 0:
+            open_gpio(Wiring(outputs=setup.wiring.outputs)).close()
+
+
+@contextmanager
+def _stop_signals() -> Iterator[list[int]]:
+    """Yield a list that a signal makes non-empty."""
+    received: list[int] = []
+    previous = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,154 @@
+"""Finds items in one lane of a belt, by how they differ from the empty belt.
+
+The search runs on a thumbnail and reduces it to a profile along the belt, so the scattered pieces
+of a pale cauliflower still make one item.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from cropline_models.pictures import Bgr
+
+THUMBNAIL_CELLS = 160
+# Each look moves the background this far towards the belt as it is now, to follow the light.
+LEARNING_RATE = 0.05
+# Two fruit that touch have a waist at most this wide, against the slimmer of the two.
+WAIST_RATIO = 0.6
+SPECK = np.ones((2, 2), np.uint8)
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The picture is one lane, with the belt running along its width."""
+
+    field_mm: float
+    min_length_mm: float
+    max_length_mm: float
+    min_gap_mm: float
+    brightness_contrast: int
+    colour_contrast: int
+
+
+class Blob(NamedTuple):
+    """Millimetres from the picture's left edge. A cut side goes on beyond the picture."""
+
+    left_mm: float
+    right_mm: float
+    left_cut: bool
+    right_cut: bool
+    waisted: bool
+
+
+class Locator:
+    def __init__(self, scene: Scene, empty_belt: Bgr) -> None:
+        height_px, width_px = empty_belt.shape[:2]
+        columns = min(THUMBNAIL_CELLS, width_px)
+        self._scene = scene
+        self._size = (columns, max(round(height_px * columns / width_px), 2))
+        self._cell_mm = scene.field_mm / columns
+        self._limits = (scene.brightness_contrast, scene.colour_contrast, scene.colour_contrast)
+        self._previous = self._thumbnail(empty_belt)
+        self._background: Array = self._previous.astype(np.float32)
+        self._empty = self._previous
+        self._mask: Array = np.zeros(self._size[::-1], np.uint8)
+        self._steady_mm = np.zeros(columns)
+
+    def find(self, bgr: Bgr, travel_mm: float = 0.0) -> list[Blob]:
+        """Return what lies on the belt, which has moved by `travel_mm` since the last call."""
+        thumbnail = self._thumbnail(bgr)
+        self._mask = self._differences(thumbnail, self._empty)
+        widths = _counts(self._mask, axis=0)
+        cells_per_mm = 1 / self._cell_mm
+        min_cells = self._scene.min_length_mm * cells_per_mm
+        blobs = []
+        for left, right in _runs(widths >= 2, self._scene.min_gap_mm * cells_per_mm):
+            profile = widths[left:right]
+            # A leaf or a drip is far smaller than the smallest item.
+            if right - left >= min_cells / 3 and profile.max() >= min_cells / 4:
+                cuts = left <= 1, right >= len(widths) - 1
+                waisted = _has_waist(profile, min_cells)
+                blobs.append(Blob(left * self._cell_mm, right * self._cell_mm, *cuts, waisted))
+        if travel_mm > 0:
+            self._learn(thumbnail, widths > 0, travel_mm)
+        return blobs
+
+    def crop(self, bgr: Bgr, left_mm: float, right_mm: float) -> Bgr | None:
+        """Copy the tight box of a blob in the picture last searched.
+
+        Return None if the side of the picture cuts the item, since a defect could hide there.
+        """
+        columns, rows = self._size
+        left, right = round(left_mm / self._cell_mm), round(right_mm / self._cell_mm)
+        lengths = _counts(self._mask[:, left:right], axis=1) if right > left else np.zeros(1)
+        runs = _runs(lengths >= 2, self._scene.min_length_mm / self._cell_mm / 4)
+        if not runs:
+            return None
+        top, bottom = max(runs, key=lambda run: int(lengths[run[0] : run[1]].sum()))
+        if max(lengths[0] * (top == 0), lengths[-1] * (bottom == rows)) > 0.5 * lengths.max():
+            return None
+        # The thumbnail places an edge only to within a cell; the full picture does the rest.
+        top, bottom = max(top - 1, 0), min(bottom + 1, rows)
+        left, right = max(left - 1, 0), min(right + 1, columns)
+        height_px, width_px = bgr.shape[:2]
+        rough = bgr[
+            top * height_px // rows : bottom * height_px // rows,
+            left * width_px // columns : right * width_px // columns,
+        ]
+        empty = cv2.resize(self._empty[top:bottom, left:right], rough.shape[1::-1])
+        x, y, width, height = cv2.boundingRect(
+            self._differences(cv2.cvtColor(rough, cv2.COLOR_BGR2YCrCb), empty)
+        )
+        return rough[y : y + height, x : x + width].copy() if width else None
+
+    def _thumbnail(self, bgr: Bgr) -> Array:
+        return cv2.cvtColor(cv2.resize(bgr, self._size), cv2.COLOR_BGR2YCrCb)
+
+    def _differences(self, ycrcb: Array, other: Array) -> Array:
+        """Return 255 where the pictures differ, without single specks of noise."""
+        alike = cv2.inRange(cv2.absdiff(ycrcb, other), (0, 0, 0), self._limits)
+        # An even kernel shifts the picture, so the second step shifts it back.
+        core = cv2.erode(cv2.bitwise_not(alike), SPECK, anchor=(0, 0))
+        return cv2.dilate(core, SPECK, anchor=(1, 1))
+
+    def _learn(self, thumbnail: Array, occupied: Array, travel_mm: float) -> None:
+        # What stays put while the belt runs further than any item is long belongs to the scene:
+        # a change of light, or the place where a fruit lay when the station started.
+        changed = _counts(self._differences(thumbnail, self._previous), axis=0) > 0
+        self._steady_mm = np.where(changed | ~occupied, 0, self._steady_mm + travel_mm)
+        self._previous = thumbnail
+        scenery = self._steady_mm > 1.5 * self._scene.max_length_mm
+        self._background[:, scenery] = thumbnail[:, scenery]
+        clear = np.broadcast_to(~occupied, self._mask.shape).astype(np.uint8, order="C")
+        cv2.accumulateWeighted(thumbnail, self._background, LEARNING_RATE, clear)
+        self._empty = cv2.convertScaleAbs(self._background)
+
+
+def _counts(mask: Array, axis: int) -> Array:
+    counts: Array = cv2.reduce(mask, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel() // 255
+    return counts
+
+
+def _runs(flags: Array, min_gap: float) -> list[tuple[int, int]]:
+    """Return (start, stop) of each run of True, joining those less than `min_gap` apart."""
+    padded = np.zeros(len(flags) + 2, bool)
+    padded[1:-1] = flags
+    edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
+    runs: list[tuple[int, int]] = []
+    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+        joined = bool(runs) and start - runs[-1][1] < min_gap
+        runs.append((runs.pop()[0] if joined else start, stop))
+    return runs
+
+
+def _has_waist(profile: Array, min_cells: float) -> bool:
+    """Tell whether the outline narrows between two bulges that could each be an item."""
+    if len(profile) < 1.6 * min_cells:
+        return False
+    bulge = np.minimum(np.maximum.accumulate(profile), np.maximum.accumulate(profile[::-1])[::-1])
+    return bool(((profile < WAIST_RATIO * bulge) & (bulge >= 0.8 * min_cells)).any())
