@@ -1,3 +1,192 @@
+"""The subcommands that make and use models: train, evaluate and inspect."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from cropline_edge.cli.output import JsonFlag, print_json
+from cropline_models.progress import Progress
+
 app = typer.Typer()
+
+ModelFile = Annotated[Path, typer.Argument(metavar="M.onnx", help="A model from `train`.")]
+DataFolder = Annotated[
+    Path,
+    typer.Argument(metavar="DATA", help="DATA/<class>/<picture> or DATA/<class>/<item>/<view>."),
+]
+MaxGoodLost = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Reject at most this fraction of good items, such as 0.02."),
+]
+MaxBadPassed = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="Pass at most this fraction of bad items, such as 0.01."),
+]
+CondemningViews = Annotated[
+    int | None,
+    typer.Option(
+        "--k", metavar="K", help="Reject an item when K views condemn it. A new model's K is 1."
+    ),
+]
+
+
+@app.command()
+def train(
+    data: DataFolder,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="M.onnx", help="The model to write.")
+    ],
+    good: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CLASS",
+            help="A class that passes; repeat for more. "
+            "By default: good, healthy, fresh, sound or normal.",
+        ),
+    ] = None,
+    group_by: Annotated[
+        str | None,
+        typer.Option(metavar="REGEX", help="Hold out together items whose names share the match."),
+    ] = None,
+    views: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Views an item on the rig. By default, as in DATA."),
+    ] = None,
+    k: CondemningViews = None,
+    max_good_lost: MaxGoodLost = None,
+    max_bad_passed: MaxBadPassed = None,
+    backbone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR",
+            help="A folder with model.safetensors, or `random` for untrained weights. "
+            "By default they come from the model hub.",
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a model, calibrate it for whole items, and write a report beside it."""
+    from cropline_models import training
+    from cropline_models.training.backbone import choose_weights
+    from cropline_models.training.saving import report_path
+    from cropline_models.training.summary import summarise
+
+    with _progress_bars() as progress:
+        info = training.train(
+            data,
+            output,
+            backbone=partial(choose_weights, backbone, progress),
+            good=good or (),
+            group_by=group_by,
+            views=views,
+            k=1 if k is None else k,
+            max_good_lost=max_good_lost,
+            max_bad_passed=max_bad_passed,
+            progress=progress,
+        )
+    files = {"model": _shown(output), "report": _shown(report_path(output))}
+    if as_json:
+        described = info.model_dump(include={"classes", "good", "backbone"})
+        print_json(files | described | asdict(info.rule) | info.validation.model_dump())
+    else:
+        _print_rows(summarise(info) | {name.capitalize(): path for name, path in files.items()})
+
+
+@app.command()
+def evaluate(
+    model: ModelFile,
+    data: DataFolder,
+    k: CondemningViews = None,
+    max_good_lost: MaxGoodLost = None,
+    max_bad_passed: MaxBadPassed = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score a model on labelled pictures that it was not trained on."""
+    from cropline_models import evaluation, load
+    from cropline_models.inspection import Inspector
+
+    inspector = Inspector(load(model), k, max_good_lost, max_bad_passed)
+    with _progress_bars() as progress:
+        result = evaluation.evaluate(inspector, data, progress)
+    if as_json:
+        print_json(asdict(result))
+        return
+    _print_rows(
+        {
+            "Items": f"{result.items}, in {result.pictures} pictures",
+            "View accuracy": f"{result.view_accuracy:.1%}",
+            "Good lost": _share(result.good_lost, result.good_items),
+            "Bad passed": _share(result.bad_passed, result.bad_items),
+            "Item AUROC": "needs good and bad" if result.auroc is None else f"{result.auroc:.3f}",
+        }
+    )
+
+
+@app.command()
+def inspect(
+    model: ModelFile,
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help="A picture, or a folder of one item's views."),
+    ],
+    k: CondemningViews = None,
+    max_good_lost: MaxGoodLost = None,
+    max_bad_passed: MaxBadPassed = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give each item a verdict: pass, reject or uninspected."""
+    from cropline_models import load
+    from cropline_models.inspection import Inspector, find_views
+
+    inspector = Inspector(load(model), k, max_good_lost, max_bad_passed)
+    for path, views in [(path, find_views(path)) for path in paths]:
+        inspection = inspector.inspect(views)
+        for problem in inspection.problems:
+            print(f"cropline: {problem}", file=sys.stderr)
+        decision, item = inspection.decision, _shown(path)
+        if as_json:
+            details = {"views": len(views), "threshold": inspection.threshold}
+            print_json({"item": item} | asdict(decision) | details)
+        else:
+            width = max(map(len, inspector.model.info.classes))
+            score = "-" if decision.score is None else f"{decision.score:.3f}"
+            print(f"{decision.verdict:11}  {decision.label or '-':{width}}  {score:5}  {item}")
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Progress]:
+    """A bar for each stage on standard error, when that is a terminal."""
+    import rich.console
+    import rich.progress
+
+    console = rich.console.Console(stderr=True)
+    tasks: dict[str, rich.progress.TaskID] = {}
+
+    def show(stage: str, done: int, total: int) -> None:
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(stage)
+        bars.update(tasks[stage], completed=done, total=total)
+
+    with rich.progress.Progress(console=console, disable=not console.is_terminal) as bars:
+        yield show
+
+
+def _print_rows(rows: dict[str, str]) -> None:
+    width = max(map(len, rows))
+    for name, value in rows.items():
+        print(f"{name:{width}}  {value}")
+
+
+def _share(rate: float | None, count: int) -> str:
+    return "no such items" if rate is None else f"{rate:.1%} ({round(rate * count)} of {count})"
+
+
+def _shown(path: Path) -> str:
+    """The path as given, with any bytes that are not UTF-8 spelt out."""
+    return bytes(path).decode(errors="backslashreplace")

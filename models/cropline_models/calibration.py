@@ -1,0 +1,230 @@
+"""Thresholds for whole items, from the view scores of items that were held out in training.
+
+Scores are handled as log-odds, where they neither bunch up nor saturate.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cropline_models.errors import InputError
+
+MAX_VIEWS = 1000
+MAX_LOG_ODDS = 30.0
+"""Scores stop here, so that no score is exactly 0 or 1 and a threshold can lie beyond all."""
+
+_MAX_CANDIDATES = 600
+_MIN_TAIL_LOG_ODDS = 0.25
+
+Floats = NDArray[np.float64]
+
+
+def to_score(log_odds: ArrayLike) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-np.asarray(log_odds, np.float64))))
+
+
+def to_log_odds(score: float) -> float:
+    return float(np.log(score) - np.log1p(-score))
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Reject an item when `k` of its `views` condemn it, within at most one budget."""
+
+    views: int
+    k: int = 1
+    max_good_lost: float | None = None
+    max_bad_passed: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.views <= MAX_VIEWS:
+            raise InputError(f"an item can have 1 to {MAX_VIEWS} views, not {self.views}.")
+        if not 1 <= self.k <= self.views:
+            raise InputError(
+                f"k must be from 1 to the number of views, {self.views}, not {self.k}."
+            )
+        if self.max_good_lost is not None and self.max_bad_passed is not None:
+            raise InputError(
+                "one threshold can't hold two budgets. Give max-good-lost or max-bad-passed."
+            )
+        budgets = {"max-good-lost": self.max_good_lost, "max-bad-passed": self.max_bad_passed}
+        for name, budget in budgets.items():
+            if budget is not None and not 0 < budget < 1:
+                raise InputError(
+                    f"{name} must be a fraction above 0 and below 1, not {budget:g}. "
+                    "For 2%, give 0.02."
+                )
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """A threshold, and the shares of whole items that it gets wrong among those held out."""
+
+    threshold: float
+    good_lost: float
+    bad_passed: float
+    extrapolated: bool = False
+    """The budget is finer than the held-out items can show, so the threshold lies beyond them."""
+
+
+class _Side:
+    """The good items or the bad ones. An item is a table of log-odds: showings by views."""
+
+    def __init__(self, items: Sequence[Sequence[Sequence[float]]], *, good: bool) -> None:
+        self.good = good
+        self.item_count = len(items)
+        rows: defaultdict[int, list[Sequence[float]]] = defaultdict(list)
+        for item in items:
+            rows[len(item[0])] += item
+        showings = sum(map(len, rows.values()))
+        self._tables = [np.sort(np.array(table))[:, ::-1] for table in rows.values()]
+        self._weight = 1 / showings
+        self.mean_views = sum(table.size for table in self._tables) / showings
+        self.log_odds = np.sort(np.concatenate([table.ravel() for table in self._tables]))
+
+    def errors(self, candidates: Floats, views: int, k: int) -> Floats:
+        """The share of items that each candidate threshold gets wrong."""
+        condemned = np.zeros(len(candidates))
+        short = []
+        for table in self._tables:
+            counts = self._counts(table, candidates)
+            if table.shape[1] >= views:
+                condemned += counts @ _chance_in_sample(table.shape[1], views, k)
+            else:
+                short.append(counts)
+        if short:
+            # How the extra views relate to those seen is unknown, so take the worse extreme.
+            extremes = _if_repeated(short, views, k), _if_independent(short, views, k)
+            condemned += np.maximum(*extremes) if self.good else np.minimum(*extremes)
+        return np.clip(condemned if self.good else 1 - condemned, 0, 1).round(12)
+
+    def _counts(self, table: Floats, candidates: Floats) -> Floats:
+        """For each candidate, the share of items with 0, 1, 2... views at or above it."""
+        at_least = [len(table) - np.searchsorted(rank, candidates) for rank in np.sort(table.T)]
+        padded = np.diff(np.array(at_least), axis=0, prepend=len(table), append=0)
+        return np.asarray(-padded.T * self._weight, np.float64)
+
+    def tail(self) -> tuple[float, float]:
+        """The most mistaken log-odds, and the signed scale on which such mistakes thin out."""
+        ordered = self.log_odds[::-1] if self.good else self.log_odds
+        worst = ordered[: max(5, len(ordered) // 10)]
+        scale = max(float(np.abs(worst - worst[-1]).mean()), _MIN_TAIL_LOG_ODDS)
+        return float(ordered[0]), scale if self.good else -scale
+
+
+class Calibration:
+    """Answers what a threshold costs, and which threshold meets a budget."""
+
+    def __init__(
+        self, good: Sequence[Sequence[Sequence[float]]], bad: Sequence[Sequence[Sequence[float]]]
+    ) -> None:
+        self._good = _Side(good, good=True)
+        self._bad = _Side(bad, good=False)
+        self._candidates = self._choose_candidates()
+
+    def rates(self, thresholds: Iterable[float], views: int, k: int = 1) -> list[OperatingPoint]:
+        """What each threshold costs on a rig with so many views."""
+        return self._points(np.array([to_log_odds(score) for score in thresholds]), views, k)
+
+    def curve(self, views: int, k: int = 1) -> list[OperatingPoint]:
+        """The whole trade, from the strictest threshold to the most lenient."""
+        return self._points(self._candidates, views, k)
+
+    def choose(self, rule: Rule) -> OperatingPoint:
+        """Meet the rule's budget; without one, minimise good lost plus bad passed."""
+        extrapolated = False
+        if rule.max_good_lost is not None:
+            log_odds, extrapolated = self._meet(self._good, self._bad, rule.max_good_lost, rule)
+        elif rule.max_bad_passed is not None:
+            log_odds, extrapolated = self._meet(self._bad, self._good, rule.max_bad_passed, rule)
+        else:
+            log_odds = self._balance(rule)
+        point = self._points(np.array([log_odds]), rule.views, rule.k)[0]
+        return OperatingPoint(point.threshold, point.good_lost, point.bad_passed, extrapolated)
+
+    def _points(self, log_odds: Floats, views: int, k: int) -> list[OperatingPoint]:
+        lost, passed = (side.errors(log_odds, views, k) for side in (self._good, self._bad))
+        table = np.column_stack([to_score(log_odds), lost, passed])
+        return [OperatingPoint(*row) for row in table.tolist()]
+
+    def _balance(self, rule: Rule) -> float:
+        candidates = self._candidates
+        total = sum(side.errors(candidates, rule.views, rule.k) for side in (self._good, self._bad))
+        best = np.isclose(total, np.min(total), rtol=0, atol=1e-9)
+        # Among equally good thresholds, the middle of the widest stretch has most room to spare.
+        edges = np.flatnonzero(np.diff(best, prepend=False, append=False))
+        low, high = candidates[edges[::2]], candidates[edges[1::2] - 1]
+        widest = np.argmax(high - low)
+        return float(low[widest] + high[widest]) / 2
+
+    def _meet(self, side: _Side, other: _Side, budget: float, rule: Rule) -> tuple[float, bool]:
+        """The threshold that keeps `side` within the budget, and whether it lies beyond the data.
+
+        As in conformal prediction, one more item than was seen is counted as a mistake, which
+        makes the budget hold on average for new items.
+        """
+        draws = max(1, rule.views / side.mean_views) if side.good else 1
+        unseen = 1 - (1 - 1 / (side.item_count + 1)) ** draws
+        candidates = self._candidates if side.good else self._candidates[::-1]
+        errors = side.errors(candidates, rule.views, rule.k)
+        if budget < unseen:
+            _, scale = side.tail()
+            beyond = candidates[np.argmax(errors == 0)] + scale * np.log(unseen / budget)
+            log_odds = float(np.clip(beyond, -MAX_LOG_ODDS - 1, MAX_LOG_ODDS + 1))
+        else:
+            log_odds = float(candidates[np.argmax(1 - (1 - errors) * (1 - unseen) <= budget)])
+        # A budget is a ceiling: it is not spent where that buys nothing on the other side.
+        balanced = self._balance(rule)
+        safer = balanced > log_odds if side.good else balanced < log_odds
+        costs = other.errors(np.array([log_odds, balanced]), rule.views, rule.k)
+        return balanced if safer and costs[1] <= costs[0] else log_odds, budget < unseen
+
+    def _choose_candidates(self) -> Floats:
+        """Thresholds just either side of the held-out scores, densest in the mistaken tails."""
+        picks = []
+        for ordered in (self._good.log_odds[::-1], self._bad.log_odds):
+            ranks = np.geomspace(1, len(ordered), _MAX_CANDIDATES // 2).round().astype(int) - 1
+            picks.append(ordered[ranks])
+        values = np.unique(np.concatenate(picks))
+        return np.unique(np.concatenate([values - 1e-4, values + 1e-4]))
+
+
+def _chance_in_sample(seen: int, views: int, k: int) -> Floats:
+    """For 0, 1... condemning views among those seen: the chance of `k` in a sample of `views`."""
+    log_factorial = np.concatenate([[0], np.cumsum(np.log(np.arange(1, seen + 1)))])
+
+    def log_ways(n: ArrayLike, r: ArrayLike) -> Floats:
+        n, r = np.broadcast_arrays(n, r)
+        ways = log_factorial[n] - log_factorial[r] - log_factorial[np.abs(n - r)]
+        return np.where(r <= n, ways, -np.inf)
+
+    condemning, drawn = np.arange(seen + 1)[:, None], np.arange(k, views + 1)
+    ways = log_ways(condemning, drawn) + log_ways(seen - condemning, views - drawn)
+    return np.asarray(np.exp(ways - log_ways(seen, views)).sum(axis=1), np.float64)
+
+
+def _if_repeated(short: Sequence[Floats], views: int, k: int) -> Floats:
+    """The share condemned if further views only repeat those seen."""
+    shares = [counts[:, math.ceil(k * (counts.shape[1] - 1) / views) :] for counts in short]
+    return np.asarray(np.hstack(shares).sum(axis=1))
+
+
+def _if_independent(short: Sequence[Floats], views: int, k: int) -> Floats:
+    """The share condemned if further views are like those of other items, drawn at random."""
+    pooled = np.zeros((len(short[0]), max(counts.shape[1] for counts in short)))
+    for counts in short:
+        pooled[:, : counts.shape[1]] += counts
+    share = pooled[0].sum()
+    draws = views * share / sum((counts.shape[1] - 1) * counts[0].sum() for counts in short)
+    whole, part = int(draws), draws % 1
+    length = (pooled.shape[1] - 1) * (whole + 1) + 1
+    spectrum = np.fft.rfft(pooled / share, length)
+    fewer, more = (
+        np.fft.irfft(spectrum**power, length)[:, :k].sum(axis=1).round(14).clip(0, 1)
+        for power in (whole, whole + 1)
+    )
+    return np.asarray(share * (1 - fewer ** (1 - part) * more**part), np.float64)

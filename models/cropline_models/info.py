@@ -1,0 +1,100 @@
+"""What a model file says about itself, stored as JSON in its ONNX metadata."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from cropline_models.calibration import Rule
+from cropline_models.errors import InputError
+from cropline_models.pictures import Bgr
+
+FORMAT_VERSION = 1
+METADATA_KEY = "cropline"
+INPUT_NAME = "bgr"
+OUTPUT_NAME = "logits"
+
+_Showing = Annotated[list[float], Field(min_length=1)]
+_Items = Annotated[list[Annotated[list[_Showing], Field(min_length=1)]], Field(min_length=1)]
+
+
+class _Section(BaseModel):
+    # Unknown keys are ignored, so that additions which old readers can do without keep the version.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Crop(_Section):
+    rule: Literal["stretch"] = "stretch"
+    side_px: int = Field(ge=16, le=2048)
+
+
+class HeldOut(_Section):
+    """Log-odds of being bad, from heads that never saw the item: by item, showing and view."""
+
+    good: _Items
+    bad: _Items
+
+
+class Validation(_Section):
+    """How the model did on held-out items, under the rule chosen in training."""
+
+    items: int
+    pictures: int
+    groups: int
+    view_accuracy: float
+    auroc: float
+    threshold: float
+    good_lost: float
+    bad_passed: float
+    extrapolated: bool
+
+
+class ModelInfo(_Section):
+    format_version: int = FORMAT_VERSION
+    classes: tuple[str, ...]
+    good: tuple[str, ...]
+    demo: bool
+    backbone: str
+    crop: Crop
+    rule: Rule
+    held_out: HeldOut = Field(repr=False)
+    validation: Validation
+    self_test_logits: tuple[float, ...]
+
+    @property
+    def k(self) -> int:
+        """How many views must condemn an item, as chosen in training."""
+        return self.rule.k
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> Self:
+        if not self.good or not set(self.good) < set(self.classes):
+            raise ValueError("some classes, but not all, must be good")
+        if len(self.self_test_logits) != len(self.classes):
+            raise ValueError("the self-test must have one value a class")
+        return self
+
+
+def parse_info(metadata: Mapping[str, str]) -> ModelInfo:
+    """Read ONNX metadata. An error's message continues a sentence that starts with the file."""
+    if METADATA_KEY not in metadata:
+        raise InputError("is an ONNX file, but not a cropline model. Make one with cropline train.")
+    try:
+        fields = json.loads(metadata[METADATA_KEY])
+        if (version := fields["format_version"]) == FORMAT_VERSION:
+            return ModelInfo.model_validate(fields)
+    except (json.JSONDecodeError, KeyError, TypeError, ValidationError) as error:
+        raise InputError("has damaged metadata. Copy it again, or train it again.") from error
+    raise InputError(
+        f"has format version {version}, and this cropline reads version {FORMAT_VERSION}. "
+        "Upgrade cropline, or train the model again."
+    )
+
+
+def self_test_picture(side_px: int) -> Bgr:
+    """A fixed pattern, in whole numbers so that it is the same on every machine."""
+    row, column, channel = np.indices((side_px, side_px, 3))
+    pattern = (row * (channel + 1) + column * (3 - channel) + row * column // 16) % 128
+    return np.asarray(pattern + 32 * (channel + 1), np.uint8)

@@ -1,0 +1,69 @@
+"""Judging items that are stored as picture files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cropline_models.calibration import MAX_VIEWS
+from cropline_models.errors import InputError
+from cropline_models.fusion import Decision, Prediction, fuse
+from cropline_models.model import Model
+from cropline_models.pictures import list_pictures, read_picture
+
+_BLACK_LEVEL = 16
+
+
+@dataclass(frozen=True)
+class Inspection:
+    decision: Decision
+    threshold: float
+    views: tuple[Prediction | None, ...]
+    problems: tuple[str, ...]
+    """Why each failed view failed."""
+
+
+@dataclass(frozen=True)
+class Inspector:
+    """Judges each item at the threshold for its own number of views.
+
+    Settings that are not given are as chosen in training.
+    """
+
+    model: Model
+    k: int | None = None
+    max_good_lost: float | None = None
+    max_bad_passed: float | None = None
+
+    def inspect(self, paths: Sequence[Path]) -> Inspection:
+        k = min(self.model.info.k if self.k is None else self.k, len(paths))
+        threshold = self.model.threshold(
+            len(paths), k=k, max_good_lost=self.max_good_lost, max_bad_passed=self.max_bad_passed
+        )
+        views: list[Prediction | None] = []
+        problems = []
+        for path in paths:
+            try:
+                views.append(self._classify(path))
+            except InputError as error:
+                views.append(None)
+                problems.append(str(error))
+        return Inspection(fuse(views, threshold, k), threshold, tuple(views), tuple(problems))
+
+    def _classify(self, path: Path) -> Prediction:
+        picture = read_picture(path)
+        if picture.max() <= _BLACK_LEVEL:
+            raise InputError(f"{path} is black. Take it again with the light on, or remove it.")
+        return self.model.classify(picture)
+
+
+def find_views(item: Path) -> list[Path]:
+    """A file is an item with one view; a folder is an item with a view for each picture."""
+    if not item.exists():
+        raise InputError(f"{item} does not exist. Name a picture, or a folder of one item's views.")
+    views = list_pictures(item) if item.is_dir() else [item]
+    if not 1 <= len(views) <= MAX_VIEWS:
+        raise InputError(
+            f"{item} holds {len(views)} pictures, and a folder is one item with 1 to {MAX_VIEWS} "
+            f"views. For many items, name each one: {item}/*"
+        )
+    return views

@@ -1,0 +1,45 @@
+"""The ways in which a training picture is shown to the network. None shifts its hue."""
+
+from collections.abc import Iterator
+from typing import cast
+
+import cv2
+import numpy as np
+
+from cropline_models.crop import to_square
+from cropline_models.pictures import Bgr
+
+MAX_SHOWINGS = 8
+
+_SIZES_PX = ((160, 190), (105, 135), (190, 230), (135, 160))
+_MAX_BELT_PX = 2
+
+
+def showings(picture: Bgr, side_px: int, count: int, seed: int) -> Iterator[Bgr]:
+    """Network inputs for one picture: first as it is, then in turns and mirror images.
+
+    The mirror images pass through a smaller size and get a sliver of belt, like a crop on the
+    line. Texture statistics would otherwise take the softer picture for another surface.
+    """
+    random = np.random.default_rng(seed)
+    square = to_square(picture, side_px)
+    source = picture if max(picture.shape) <= 2 * side_px else to_square(picture, 2 * side_px)
+    for index in range(count):
+        turns, mirrored = divmod(index, 2)
+        shown = square
+        if mirrored:
+            shown = to_square(_as_on_the_line(source, _SIZES_PX[turns], random), side_px)
+            shown = cast(Bgr, cv2.flip(shown, 1))
+        for _ in range(turns):
+            shown = cast(Bgr, cv2.rotate(shown, cv2.ROTATE_90_CLOCKWISE))
+        yield shown
+
+
+def _as_on_the_line(picture: Bgr, sizes_px: tuple[int, int], random: np.random.Generator) -> Bgr:
+    size_px = int(random.integers(*sizes_px))
+    interpolation = cv2.INTER_AREA if random.random() < 0.5 else cv2.INTER_LINEAR
+    small = cv2.resize(picture, (size_px, size_px), interpolation=interpolation)
+    top, bottom, left, right = random.integers(0, _MAX_BELT_PX + 1, 4).tolist()
+    belt = random.integers(0, 160, 3).tolist()
+    framed = cv2.copyMakeBorder(small, top, bottom, left, right, cv2.BORDER_CONSTANT, value=belt)
+    return cast(Bgr, framed)

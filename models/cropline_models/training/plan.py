@@ -1,0 +1,101 @@
+"""What will be trained, checked before any long work starts."""
+
+import re
+import statistics
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cropline_models.calibration import Rule
+from cropline_models.dataset import Item, choose_good, read_dataset
+from cropline_models.errors import InputError
+
+MIN_ITEMS = 3
+_COLLECT = "Collect 20 or more items of each class, each class in a folder of its own."
+
+
+@dataclass(frozen=True)
+class Plan:
+    items: Sequence[Item]
+    classes: tuple[str, ...]
+    good: tuple[str, ...]
+    groups: Sequence[int]
+    """A number for each item. Items with the same number are held out together."""
+    rule: Rule
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for item in self.items for path in item.views]
+
+    @property
+    def labels(self) -> list[int]:
+        return [self.classes.index(item.label) for item in self.items]
+
+    @property
+    def is_bad(self) -> list[bool]:
+        return [item.label not in self.good for item in self.items]
+
+    def by_picture(self, by_item: Sequence[int]) -> NDArray[np.intp]:
+        """Repeat each item's value for each of its views."""
+        return np.repeat(np.array(by_item, np.intp), [len(item.views) for item in self.items])
+
+    def by_item(self, by_picture: NDArray[np.floating]) -> list[NDArray[np.floating]]:
+        """Cut a table with a row a picture into one table an item."""
+        return np.split(by_picture, np.cumsum([len(item.views) for item in self.items])[:-1])
+
+
+def make_plan(
+    data: Path,
+    *,
+    good: Iterable[str] = (),
+    group_by: str | None = None,
+    views: int | None = None,
+    k: int = 1,
+    max_good_lost: float | None = None,
+    max_bad_passed: float | None = None,
+) -> Plan:
+    items = read_dataset(data)
+    classes = tuple(dict.fromkeys(item.label for item in items))
+    if len(classes) < 2:
+        raise InputError(
+            f"{data} has only the class {classes[0]}, and training needs good and bad. {_COLLECT}"
+        )
+    if views is None:
+        views = statistics.median_high(len(item.views) for item in items)
+    rule = Rule(views, k, max_good_lost, max_bad_passed)
+    plan = Plan(items, classes, choose_good(classes, good), _group(items, group_by), rule)
+    for side, bad in (("good", False), ("bad", True)):
+        groups = [g for g, is_bad in zip(plan.groups, plan.is_bad, strict=True) if is_bad == bad]
+        if len(groups) < MIN_ITEMS:
+            raise InputError(
+                f"{data} has too few {side} items: {len(groups)}, where the least is {MIN_ITEMS}. "
+                f"{_COLLECT}"
+            )
+        if len(set(groups)) == 1:
+            raise InputError(
+                f"--group-by '{group_by}' puts every {side} item in one group, so none can be "
+                "held out. Match the part of the name that tells one fruit from another."
+            )
+    return plan
+
+
+def _group(items: Sequence[Item], pattern: str | None) -> list[int]:
+    if pattern is None:
+        return list(range(len(items)))
+    try:
+        matches = [re.search(pattern, item.name) for item in items]
+    except re.error as error:
+        raise InputError(
+            f"--group-by '{pattern}' is not a regular expression: {error}. Try one like 'lot\\d+'."
+        ) from None
+    if not any(matches):
+        raise InputError(
+            f"--group-by '{pattern}' matches no item's name. Make it match part of a name "
+            f"such as {items[0].name}."
+        )
+    numbers: dict[Hashable, int] = {}
+    keys = ((m.groups() or m.group()) if m else index for index, m in enumerate(matches))
+    return [numbers.setdefault(key, len(numbers)) for key in keys]
