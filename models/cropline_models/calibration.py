@@ -81,7 +81,8 @@ class _Side:
         for item in items:
             rows[len(item[0])] += item
         showings = sum(map(len, rows.values()))
-        self._tables = [np.sort(np.array(table))[:, ::-1] for table in rows.values()]
+        # A table for each number of views. Row r holds every item's r-th worst view, sorted.
+        self._tables = [np.sort(np.sort(np.array(table)).T[::-1]) for table in rows.values()]
         self._weight = 1 / showings
         self.mean_views = sum(table.size for table in self._tables) / showings
         self.log_odds = np.sort(np.concatenate([table.ravel() for table in self._tables]))
@@ -92,28 +93,36 @@ class _Side:
         short = []
         for table in self._tables:
             counts = self._counts(table, candidates)
-            if table.shape[1] >= views:
-                condemned += counts @ _chance_in_sample(table.shape[1], views, k)
+            if len(table) >= views:
+                condemned += counts @ _chance_in_sample(len(table), views, k)
             else:
                 short.append(counts)
-        if short:
-            # How the extra views relate to those seen is unknown, so take the worse extreme.
-            extremes = _if_repeated(short, views, k), _if_independent(short, views, k)
-            condemned += np.maximum(*extremes) if self.good else np.minimum(*extremes)
+        # How further views relate to those seen is unknown, so take the worse extreme.
+        if self.good and short:
+            condemned += np.maximum(_if_repeated(short, views, k), _if_independent(short, views, k))
+        elif not self.good:
+            for counts in short:
+                repeated = _if_repeated([counts], views, k)  # With k = 1, always the worse.
+                independent = _if_independent([counts], views, k) if k > 1 else repeated
+                condemned += np.minimum(repeated, independent)
         return np.clip(condemned if self.good else 1 - condemned, 0, 1).round(12)
 
     def _counts(self, table: Floats, candidates: Floats) -> Floats:
         """For each candidate, the share of items with 0, 1, 2... views at or above it."""
-        at_least = [len(table) - np.searchsorted(rank, candidates) for rank in np.sort(table.T)]
-        padded = np.diff(np.array(at_least), axis=0, prepend=len(table), append=0)
+        items = table.shape[1]
+        at_least = [items - np.searchsorted(rank, candidates) for rank in table]
+        padded = np.diff(np.array(at_least), axis=0, prepend=items, append=0)
         return np.asarray(-padded.T * self._weight, np.float64)
 
-    def tail(self) -> tuple[float, float]:
-        """The most mistaken log-odds, and the signed scale on which such mistakes thin out."""
+    def margin(self, rarity: float) -> float:
+        """The log-odds beyond the worst score at which mistakes are `rarity` times rarer."""
         ordered = self.log_odds[::-1] if self.good else self.log_odds
-        worst = ordered[: max(5, len(ordered) // 10)]
-        scale = max(float(np.abs(worst - worst[-1]).mean()), _MIN_TAIL_LOG_ODDS)
-        return float(ordered[0]), scale if self.good else -scale
+        worst = ordered[: max(5, len(ordered) // 4)]
+        excess = float(np.abs(worst - worst[-1]).sum())
+        scale = max(excess / max(len(worst) - 1, 1), _MIN_TAIL_LOG_ODDS)
+        # An exponential tail, widened to a Lomax because so few items leave its scale in doubt.
+        items = max(4, self.item_count / 4)
+        return scale * items * math.expm1(math.log(rarity) / items)
 
 
 class Calibration:
@@ -168,20 +177,23 @@ class Calibration:
         makes the budget hold on average for new items.
         """
         draws = max(1, rule.views / side.mean_views) if side.good else 1
-        unseen = 1 - (1 - 1 / (side.item_count + 1)) ** draws
+        budget_a_draw = -math.expm1(math.log1p(-budget) / draws)
+        finest = 1 / (side.item_count + 1)
+        extrapolated = budget_a_draw < finest and not math.isclose(budget_a_draw, finest)
         candidates = self._candidates if side.good else self._candidates[::-1]
         errors = side.errors(candidates, rule.views, rule.k)
-        if budget < unseen:
-            _, scale = side.tail()
-            beyond = candidates[np.argmax(errors == 0)] + scale * np.log(unseen / budget)
+        if extrapolated:
+            margin = side.margin(finest / budget_a_draw)
+            beyond = candidates[np.argmin(errors)] + (margin if side.good else -margin)
             log_odds = float(np.clip(beyond, -MAX_LOG_ODDS - 1, MAX_LOG_ODDS + 1))
         else:
-            log_odds = float(candidates[np.argmax(1 - (1 - errors) * (1 - unseen) <= budget)])
+            allowed = 1 - (1 - budget) / (1 - finest) ** draws
+            log_odds = float(candidates[np.argmax(errors <= max(allowed, errors.min()))])
         # A budget is a ceiling: it is not spent where that buys nothing on the other side.
         balanced = self._balance(rule)
         safer = balanced > log_odds if side.good else balanced < log_odds
         costs = other.errors(np.array([log_odds, balanced]), rule.views, rule.k)
-        return balanced if safer and costs[1] <= costs[0] else log_odds, budget < unseen
+        return balanced if safer and costs[1] <= costs[0] else log_odds, extrapolated
 
     def _choose_candidates(self) -> Floats:
         """Thresholds just either side of the held-out scores, densest in the mistaken tails."""
@@ -221,7 +233,8 @@ def _if_independent(short: Sequence[Floats], views: int, k: int) -> Floats:
     share = pooled[0].sum()
     draws = views * share / sum((counts.shape[1] - 1) * counts[0].sum() for counts in short)
     whole, part = int(draws), draws % 1
-    length = (pooled.shape[1] - 1) * (whole + 1) + 1
+    pooled = pooled[:, :k]  # Only counts below k matter.
+    length = 2 ** ((pooled.shape[1] - 1) * (whole + 1)).bit_length()
     spectrum = np.fft.rfft(pooled / share, length)
     fewer, more = (
         np.fft.irfft(spectrum**power, length)[:, :k].sum(axis=1).round(14).clip(0, 1)

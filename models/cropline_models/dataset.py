@@ -26,12 +26,8 @@ class Item:
 def read_dataset(folder: str | os.PathLike[str]) -> list[Item]:
     """List every item, class by class, in natural order. No picture is opened."""
     class_folders = list_folders(folder)
-    for path in class_folders:
-        if path.name.casefold() in _SPLIT_NAMES:
-            raise InputError(
-                f"{folder} is split into parts, and {path.name!r} is not a class. "
-                f"Name one part, such as {path}."
-            )
+    if parts := [str(path) for path in class_folders if path.name.casefold() in _SPLIT_NAMES]:
+        raise InputError(f"{folder} holds parts, not classes. Name one: {' or '.join(parts)}.")
     items = [item for path in class_folders for item in _read_class(path)]
     if not items:
         raise InputError(f"{folder} has no class folders with pictures. {_LAYOUT}")

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from cropline_edge.cli.output import JsonFlag, print_json
-from cropline_models.progress import Progress
+from cropline_models.progress import Progress, quiet
 
 app = typer.Typer()
 
@@ -162,10 +162,12 @@ def inspect(
 @contextmanager
 def _progress_bars() -> Iterator[Progress]:
     """A bar for each stage on standard error, when that is a terminal."""
+    if not sys.stderr.isatty():
+        yield quiet
+        return
     import rich.console
     import rich.progress
 
-    console = rich.console.Console(stderr=True)
     tasks: dict[str, rich.progress.TaskID] = {}
 
     def show(stage: str, done: int, total: int) -> None:
@@ -173,7 +175,7 @@ def _progress_bars() -> Iterator[Progress]:
             tasks[stage] = bars.add_task(stage)
         bars.update(tasks[stage], completed=done, total=total)
 
-    with rich.progress.Progress(console=console, disable=not console.is_terminal) as bars:
+    with rich.progress.Progress(console=rich.console.Console(stderr=True)) as bars:
         yield show
 
 

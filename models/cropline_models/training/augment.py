@@ -13,23 +13,25 @@ MAX_SHOWINGS = 8
 
 _SIZES_PX = ((160, 190), (105, 135), (190, 230), (135, 160))
 _MAX_BELT_PX = 2
+_EXPOSURES = (0.85, 0.93, 1.08, 1.17)
 
 
 def showings(picture: Bgr, side_px: int, count: int, seed: int) -> Iterator[Bgr]:
     """Network inputs for one picture: first as it is, then in turns and mirror images.
 
-    The mirror images pass through a smaller size and get a sliver of belt, like a crop on the
-    line. Texture statistics would otherwise take the softer picture for another surface.
+    The mirror images get another size, another exposure and a sliver of belt, like crops on the
+    line. Texture statistics would otherwise take a softer picture for another surface.
     """
     random = np.random.default_rng(seed)
     square = to_square(picture, side_px)
     source = picture if max(picture.shape) <= 2 * side_px else to_square(picture, 2 * side_px)
+    exposures = random.permutation(_EXPOSURES)
     for index in range(count):
         turns, mirrored = divmod(index, 2)
         shown = square
         if mirrored:
             shown = to_square(_as_on_the_line(source, _SIZES_PX[turns], random), side_px)
-            shown = cast(Bgr, cv2.flip(shown, 1))
+            shown = cast(Bgr, cv2.flip(cv2.convertScaleAbs(shown, alpha=exposures[turns]), 1))
         for _ in range(turns):
             shown = cast(Bgr, cv2.rotate(shown, cv2.ROTATE_90_CLOCKWISE))
         yield shown

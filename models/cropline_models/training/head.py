@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cropline_models.metrics import auroc
 from cropline_models.progress import Progress
 from cropline_models.training.plan import Plan
 from cropline_models.training.ridge import Floats, Ridge
 
 _PENALTIES = (0.015, 0.05, 0.15, 0.5, 1.5)
 _GAINS = np.geomspace(0.5, 40, 40)
+_CLEAN_QUANTILE = 0.85
+_DEFECT_QUANTILE = 0.95
+_MIN_CLEAN_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -24,20 +29,26 @@ class Head:
 
 
 def fit_head(features: Floats, plan: Plan, progress: Progress) -> Head:
-    """Fit a ridge head with the penalty that does best on held-out groups. Uses up `features`."""
-    steps = len(_PENALTIES) + 1
-    progress("Fitting", 0, steps)
+    """Fit a head to a table of pictures by showings by features, which is used up."""
+    progress("Fitting", 0, 3)
     ridge = Ridge(features, plan.by_picture(plan.groups))
+    progress("Fitting", 1, 3)
     labels = plan.by_picture(plan.labels)
+    head = _fit(ridge, labels, plan)
+    progress("Fitting", 2, 3)
+    if (relabelled := _relabel_clean_sides(head, labels, plan)) is not None:
+        head = max(_fit(ridge, relabelled, plan), head, key=lambda tried: _item_auroc(tried, plan))
+    progress("Fitting", 3, 3)
+    return head
+
+
+def _fit(ridge: Ridge, labels: NDArray[np.intp], plan: Plan) -> Head:
+    """The head with the penalty that does best on held-out groups."""
     targets = np.eye(len(plan.classes), dtype=np.float32)[labels]
-    trials = {}
-    for done, penalty in enumerate(_PENALTIES, 1):
-        progress("Fitting", done, steps)
-        trials[penalty] = ridge.held_out(targets, penalty)
+    trials = {penalty: ridge.held_out(targets, penalty) for penalty in _PENALTIES}
     penalty = min(trials, key=lambda tried: np.mean((trials[tried] - targets[:, None]) ** 2))
     gain = _choose_gain(trials[penalty], targets, len(plan.items))
     kernel, bias = ridge.fit(targets, penalty)
-    progress("Fitting", steps, steps)
     return Head(ridge.mean, gain * kernel, gain * bias, gain * trials[penalty])
 
 
@@ -50,3 +61,29 @@ def _choose_gain(outputs: Floats, targets: Floats, item_count: int) -> np.float3
     matched = (softened * outputs).sum(axis=2).mean()
     losses = [np.log(np.exp(gain * outputs).sum(axis=2)).mean() - gain * matched for gain in _GAINS]
     return np.float32(_GAINS[np.argmin(losses)])
+
+
+def _relabel_clean_sides(
+    head: Head, labels: NDArray[np.intp], plan: Plan
+) -> NDArray[np.intp] | None:
+    """Labels in which the clean sides of bad items are good, if there are many such sides.
+
+    A head that must call a clean side bad learns to recognise the fruit instead of the defect.
+    A side counts as clean only where another view of its item plainly shows the defect.
+    """
+    badness = plan.log_odds(head.held_out_logits).mean(axis=1)
+    bad = plan.by_picture(plan.is_bad).astype(bool)
+    clean_up_to, defect_from = np.quantile(badness[~bad], [_CLEAN_QUANTILE, _DEFECT_QUANTILE])
+    shows_defect = plan.by_picture([views.max() > defect_from for views in plan.by_item(badness)])
+    clean = bad & shows_defect.astype(bool) & (badness < clean_up_to)
+    if clean.sum() < _MIN_CLEAN_SHARE * bad.sum():
+        return None
+    good = np.array([plan.classes.index(name) for name in plan.good])
+    likeliest_good = good[head.held_out_logits[:, :, good].mean(axis=1).argmax(axis=1)]
+    return np.where(clean, likeliest_good, labels)
+
+
+def _item_auroc(head: Head, plan: Plan) -> float:
+    worst = [views.max(axis=0) for views in plan.by_item(plan.log_odds(head.held_out_logits))]
+    good, bad = plan.good_and_bad(worst)
+    return auroc(np.concatenate(good).tolist(), np.concatenate(bad).tolist())

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 from cropline_models.calibration import Rule
 from cropline_models.dataset import Item, choose_good, read_dataset
 from cropline_models.errors import InputError
+from cropline_models.scoring import Scorer
+
+T = TypeVar("T")
 
 MIN_ITEMS = 3
 _COLLECT = "Collect 20 or more items of each class, each class in a folder of its own."
@@ -46,6 +50,16 @@ class Plan:
         """Cut a table with a row a picture into one table an item."""
         return np.split(by_picture, np.cumsum([len(item.views) for item in self.items])[:-1])
 
+    def good_and_bad(self, by_item: Sequence[T]) -> tuple[list[T], list[T]]:
+        """Part each item's value into those of the good items and those of the bad."""
+        pairs = list(zip(by_item, self.is_bad, strict=True))
+        return [value for value, bad in pairs if not bad], [value for value, bad in pairs if bad]
+
+    def log_odds(self, logits: NDArray[np.floating]) -> NDArray[np.floating]:
+        """Score pictures by showings by classes, just as the finished model will."""
+        scorer = Scorer(self.classes, self.good)
+        return np.array([[scorer.log_odds(row) for row in shown.tolist()] for shown in logits])
+
 
 def make_plan(
     data: Path,
@@ -67,8 +81,7 @@ def make_plan(
         views = statistics.median_high(len(item.views) for item in items)
     rule = Rule(views, k, max_good_lost, max_bad_passed)
     plan = Plan(items, classes, choose_good(classes, good), _group(items, group_by), rule)
-    for side, bad in (("good", False), ("bad", True)):
-        groups = [g for g, is_bad in zip(plan.groups, plan.is_bad, strict=True) if is_bad == bad]
+    for side, groups in zip(("good", "bad"), plan.good_and_bad(plan.groups), strict=True):
         if len(groups) < MIN_ITEMS:
             raise InputError(
                 f"{data} has too few {side} items: {len(groups)}, where the least is {MIN_ITEMS}. "

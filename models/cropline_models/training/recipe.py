@@ -20,7 +20,6 @@ from cropline_models.info import (
 from cropline_models.metrics import auroc
 from cropline_models.progress import Progress, quiet
 from cropline_models.runtime import Session
-from cropline_models.scoring import Scorer
 from cropline_models.training.backbone import Weights
 from cropline_models.training.features import extract_features
 from cropline_models.training.graph import Graph
@@ -91,13 +90,8 @@ def train(
 
 def _validate(plan: Plan, logits: Floats) -> tuple[HeldOut, Validation]:
     """Sum up held-out logits, which are pictures by showings by classes."""
-    scorer = Scorer(plan.classes, plan.good)
-    log_odds = np.array([[scorer.log_odds(row) for row in shown] for shown in logits.tolist()])
-    tables = [table.T.round(3).tolist() for table in plan.by_item(log_odds)]
-    good, bad = (
-        [table for table, is_bad in zip(tables, plan.is_bad, strict=True) if is_bad == side]
-        for side in (False, True)
-    )
+    tables = [table.T.round(3).tolist() for table in plan.by_item(plan.log_odds(logits))]
+    good, bad = plan.good_and_bad(tables)
     good_scores, bad_scores = (
         [min(sorted(table[0])[-plan.rule.k :]) for table in side] for side in (good, bad)
     )

@@ -1,0 +1,66 @@
+"""Drawn fruit, and one small model trained on it."""
+
+import cv2
+import numpy as np
+import pytest
+
+from cropline_models.training import train
+from cropline_models.training.backbone import random_weights
+
+
+def draw_fruit(random, defect=None, skin=(40, 190, 220)):
+    picture = np.full((96, 96, 3), 40, np.uint8)
+    cv2.circle(picture, (48, 48), 46, (np.array(skin) * random.uniform(0.9, 1.1)).tolist(), -1)
+    if defect == "rot":
+        cv2.circle(picture, random.integers(34, 62, 2).tolist(), 15, (20, 40, 80), -1)
+    if defect == "scab":
+        for centre in random.integers(22, 74, (25, 2)).tolist():
+            cv2.circle(picture, centre, 2, (30, 30, 30), -1)
+    return np.clip(picture + random.normal(0, 4, picture.shape), 0, 255).astype(np.uint8)
+
+
+@pytest.fixture(scope="session")
+def fruit():
+    random = np.random.default_rng(1)
+    return lambda defect=None, **look: draw_fruit(random, defect, **look)
+
+
+@pytest.fixture(scope="session")
+def save():
+    def write(path, picture):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(cv2.imencode(path.suffix.lower(), picture)[1].tobytes())
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def make_data(tmp_path_factory, save):
+    """Write `count` pictures for each class, given as {folder name: how it is drawn}."""
+
+    def make(looks, count, seed=0):
+        folder, random = tmp_path_factory.mktemp("data"), np.random.default_rng(seed)
+        for label, look in looks.items():
+            for number in range(count):
+                save(folder / label / f"{number}.png", draw_fruit(random, **look))
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def three_classes():
+    return {"Good": {}, "rot": {"defect": "rot"}, "scab": {"defect": "scab"}}
+
+
+@pytest.fixture(scope="session")
+def data(make_data, three_classes):
+    return make_data(three_classes, 14)
+
+
+@pytest.fixture(scope="session")
+def model_path(data, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "fruit.onnx"
+    train(data, path, backbone=random_weights(0))
+    return path
