@@ -39,7 +39,8 @@ def render_report(name: str, info: ModelInfo, plan: Plan, logits: Floats) -> str
 <title>{title}: training report</title>
 <style>{files(__package__).joinpath("report.css").read_text("utf-8")}</style>
 <h1>{title}</h1>
-<p>Every figure comes from items that were left out of the fit that judged them.</p>
+<p>Every figure comes from items that were left out of the fit that judged them. Good lost and
+bad passed are averages over turned, mirrored and softened copies of each item.</p>
 <dl>{summary}</dl>
 <h2>Good lost against bad passed</h2>
 <p>Whole items, under the rule above. The dot is this model's threshold. Any other budget can be
