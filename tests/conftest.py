@@ -60,3 +60,31 @@ def cropline(offline):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo_model(offline):
+    from cropline_edge.demo.model import cached_demo_model
+
+    return cached_demo_model()
+
+
+@pytest.fixture(scope="session")
+def fruit_model(tmp_path_factory, cropline):
+    """A model of rendered fruit that a user trained, so `run` accepts it."""
+    from cropline_edge.demo.model import write_pictures
+
+    data = tmp_path_factory.mktemp("fruit")
+    write_pictures(data)
+    model = tmp_path_factory.mktemp("model") / "fruit.onnx"
+    cropline("train", data, "-o", model, "--backbone", "random")
+    return model
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    from brokers import Mosquitto
+
+    server = Mosquitto(tmp_path)
+    yield server
+    server.stop()

@@ -1,5 +1,9 @@
-"""The error for a device that can't be used."""
+"""Failures of devices."""
 
 
 class DeviceError(Exception):
     """A camera, GPIO chip or helper process failed. The message names it and what to check."""
+
+
+class MotionLost(Exception):
+    """The motion process died or froze while the station ran."""

@@ -68,11 +68,10 @@ class Locator:
         min_cells = self._scene.min_length_mm * cells_per_mm
         blobs = []
         for left, right in _runs(widths >= 2, self._scene.min_gap_mm * cells_per_mm):
-            profile = widths[left:right]
             # A leaf or a drip is far smaller than the smallest item.
-            if right - left >= min_cells / 3 and profile.max() >= min_cells / 4:
+            if right - left >= min_cells / 3 and widths[left:right].max() >= min_cells / 4:
                 cuts = left <= 1, right >= len(widths) - 1
-                waisted = _has_waist(profile, min_cells)
+                waisted = _has_waist(self._mask[:, left:right], min_cells)
                 blobs.append(Blob(left * self._cell_mm, right * self._cell_mm, *cuts, waisted))
         if travel_mm > 0:
             self._learn(thumbnail, widths > 0, travel_mm)
@@ -146,9 +145,11 @@ def _runs(flags: Array, min_gap: float) -> list[tuple[int, int]]:
     return runs
 
 
-def _has_waist(profile: Array, min_cells: float) -> bool:
+def _has_waist(mask: Array, min_cells: float) -> bool:
     """Tell whether the outline narrows between two bulges that could each be an item."""
-    if len(profile) < 1.6 * min_cells:
+    if mask.shape[1] < 1.6 * min_cells:
         return False
+    # From edge to edge, since a patch that has the belt's colour is no waist.
+    profile = (len(mask) - mask.argmax(axis=0) - mask[::-1].argmax(axis=0)) * mask.any(axis=0)
     bulge = np.minimum(np.maximum.accumulate(profile), np.maximum.accumulate(profile[::-1])[::-1])
     return bool(((profile < WAIST_RATIO * bulge) & (bulge >= 0.8 * min_cells)).any())

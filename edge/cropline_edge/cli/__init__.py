@@ -10,7 +10,7 @@ from typing import NoReturn
 import typer
 
 from cropline_edge.cli import model_commands, simulation_commands, station_commands
-from cropline_hardware.errors import DeviceError
+from cropline_hardware.errors import DeviceError, MotionLost
 from cropline_models.errors import InputError
 
 EXTRA_BY_MODULE = {
@@ -39,6 +39,8 @@ def main() -> None:
         app()
     except (InputError, DeviceError) as error:
         _refuse(str(error))
+    except MotionLost as error:
+        sys.exit(f"cropline: {error}")
     except OSError as error:
         _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ModuleNotFoundError as error:

@@ -71,7 +71,7 @@ def simulate(
 
 @app.command()
 def demo(
-    items: Items = 120,
+    items: Items = 100,
     seed: Seed = 0,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to leave the results.")] = Path(
         "cropline-demo"

@@ -84,13 +84,9 @@ def run(
 ) -> None:
     """Run the station until it is stopped, or its recordings end."""
     from cropline_edge.config.load import load_config
-    from cropline_edge.station.daemon import MotionLost
     from cropline_edge.station.run import run
 
-    try:
-        counts = run(load_config(path, shadow=shadow), enable)
-    except MotionLost as error:
-        raise SystemExit(f"cropline: {error}") from None
+    counts = run(load_config(path, shadow=shadow), enable)
     summary = {
         "items": counts["items"],
         "passed": counts["pass"],
@@ -112,10 +108,10 @@ def journal(
     """Print a station's records, oldest first."""
     import json
 
-    from cropline_edge.config.load import load_config
+    from cropline_edge.config.load import data_dir_of
     from cropline_edge.journal.store import FILE_NAME, Journal
 
-    data_dir = path if path.is_dir() else load_config(path).station.data_dir
+    data_dir = path if path.is_dir() else data_dir_of(path)
     if not (data_dir / FILE_NAME).exists():
         raise InputError(f"{data_dir} holds no journal. One is started by `cropline run`.")
     with closing(Journal(data_dir)) as opened:

@@ -17,34 +17,50 @@ MAX_CONFIG_BYTES = 1_000_000
 
 def load_config(path: Path, *, shadow: bool = False) -> Config:
     """Return a config that passed every check. Its relative paths start at the file's folder."""
-    with path.open("rb") as file:
-        data = file.read(MAX_CONFIG_BYTES + 1)
-    if len(data) > MAX_CONFIG_BYTES:
-        raise InputError(f"{path} is over 1 MB, too large for a config. Is it the right file?")
-    try:
-        table = tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+    table = _read(path)
     if shadow and isinstance(table.get("station"), dict):
         table["station"]["shadow"] = True
     return parse_config(table, path)
 
 
+def data_dir_of(path: Path) -> Path:
+    """Skip the checks across keys, so that a half-changed machine's records can be read."""
+    return _validate(_read(path), path).station.data_dir
+
+
 def parse_config(table: dict[str, Any], path: Path) -> Config:
+    config = _validate(table, path)
+    if problems := problems_in(config):
+        raise _refusal(path, problems)
+    return config
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        data = file.read(MAX_CONFIG_BYTES + 1)
+    if len(data) > MAX_CONFIG_BYTES:
+        raise InputError(f"{path} is over 1 MB, too large for a config. Is it the right file?")
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def _validate(table: dict[str, Any], path: Path) -> Config:
     version = table.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{path} has format {version}, from a newer cropline. Upgrade cropline.")
     try:
-        config = Config.model_validate(table, context=path.absolute().parent)
+        return Config.model_validate(table, context=path.absolute().parent)
     except ValidationError as error:
-        problems = [_explain(details) for details in error.errors()]
-    else:
-        if not (problems := problems_in(config)):
-            return config
+        raise _refusal(path, [_explain(details) for details in error.errors()]) from None
+
+
+def _refusal(path: Path, problems: list[str]) -> InputError:
     separator = "\n  " if len(problems) > 1 else " "
-    raise InputError(separator.join([f"{path}:", *problems]))
+    return InputError(separator.join([f"{path}:", *problems]))
 
 
 def _explain(error: ErrorDetails) -> str:

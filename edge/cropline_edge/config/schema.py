@@ -24,7 +24,7 @@ def _checked_broker(url: str) -> str:
 NAME_PATTERN = r"^\w[\w.-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 File = Annotated[Path, Field(strict=False), AfterValidator(_beside_config)]
-Share = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
 Position = Annotated[float, Field(ge=-100_000, le=100_000)]
 Lag = Annotated[float, Field(ge=0, le=1000)]
 LaneNumber = Annotated[int, Field(ge=1)]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cropline_edge.config.schema import Config
 from cropline_edge.core.geometry import inset_mm, view_zones, zone_length_mm
+from cropline_edge.core.tracker import SIGHTINGS_TO_CONFIRM
 
 MAX_ENCODER_HZ = 10_000
 # Passing messages between the processes, and their wake-ups.
@@ -24,9 +25,14 @@ def lowest_limit(config: Config) -> SpeedLimit:
 
 def _frames(config: Config) -> Iterator[SpeedLimit]:
     for camera in config.camera:
+        # Two frames a view, so that one may be lost.
+        zone_mm = zone_length_mm(camera, config.items)
+        frame_mm = zone_mm / 2
+        if not all(map(config.eye_on, config.lanes_seen_by(camera))):
+            entering_mm = config.items.max_length_mm / 2 + zone_mm
+            frame_mm = min(frame_mm, entering_mm / (SIGHTINGS_TO_CONFIRM + 1))
         yield SpeedLimit(
-            # Two frames a view, so that one may be lost.
-            zone_length_mm(camera, config.items) * camera.fps / 2,
+            frame_mm * camera.fps,
             f"camera {camera.name!r} gets too few frames of each item",
             "Raise its fps or field_mm, or lower its views",
         )

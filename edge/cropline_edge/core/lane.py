@@ -48,12 +48,13 @@ class Lane:
         self._config, self._rule, self._numbers = config, rule, numbers
         self._outlets = config.outlets.by_verdict()
         self._ejectors = {ejector.outlet: ejector for ejector in config.ejectors_on(number)}
-        self._tracker = Tracker(config.items)
         self._watch = LaneWatch(config, number, alarms)
         self._item_by_track: dict[Track, Item] = {}
         self._routes: list[Route] = []
         self._now_ns = 0
         eye, cameras = config.eye_on(number), config.cameras_over(number)
+        frame_mm = config.belt.speed_mm_s / min(camera.fps for camera in cameras)
+        self._tracker = Tracker(config.items, frame_mm)
         self._eye = PhotoEye(eye, config.items) if eye else None
         self._zones = {camera.name: self._timed_zones(camera) for camera in cameras}
         self._unseen_mm = max(camera.position_mm + camera.field_mm / 2 for camera in cameras)

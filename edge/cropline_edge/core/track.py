@@ -1,7 +1,7 @@
 """One thing on the belt, as far as the photo-eye and the cameras have seen it."""
 
 from collections import deque
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple
 
 from cropline_edge.config.schema import ItemsSection
@@ -41,10 +41,11 @@ class Track:
         # A track becomes an item once it is seen to move with the belt, or blocks the photo-eye.
         self.confirmed = False
         self.anchor, self.anchor_belt_mm = first, belt_mm
+        self.agreeing_sightings, self.seen_at_belt_mm = 1, belt_mm
         self._items = items
         # The last three of each, so that one bad frame changes nothing.
         self._heads_mm: deque[float] = deque(maxlen=3)
-        self._tails_mm: deque[float] = deque(maxlen=3)
+        self._tails: deque[tuple[float, bool]] = deque(maxlen=3)
         self._double_votes: deque[bool] = deque(maxlen=3)
 
     @property
@@ -74,12 +75,22 @@ class Track:
             self._double_votes.append(looks_double)
         if self.shadow:
             return  # The photo-eye measures more exactly than a camera.
+        if not (self.growing or self._measures_anew(sighting)):
+            return
         if not sighting.head_cut:
             self._heads_mm.append(sighting.head_mm)
             self.head_mm = median(self._heads_mm)
-        if not sighting.tail_cut:
-            self._tails_mm.append(sighting.tail_mm)
-            self.tail_mm, self.growing = median(self._tails_mm), False
-        elif self.growing or sighting.tail_mm > self.tail_mm + self._items.min_gap_mm:
-            self._tails_mm.clear()
-            self.tail_mm, self.growing = max(self.tail_mm, sighting.tail_mm), True
+        if self.growing and sighting.tail_cut:
+            self._tails.clear()
+            self.tail_mm = max(self.tail_mm, sighting.tail_mm)
+        else:
+            self._tails.append((sighting.tail_mm, sighting.tail_cut))
+            self.tail_mm, self.growing = median_low(self._tails)
+
+    def _measures_anew(self, sighting: Sighting) -> bool:
+        """Tell whether a sighting may change an item whose two ends are already known."""
+        longer_mm = sighting.tail_mm - sighting.head_mm - (self.tail_mm - self.head_mm)
+        if not sighting.whole:
+            return longer_mm > self._items.min_gap_mm
+        # A much shorter one is a part of the item, or one of two that were taken for one.
+        return longer_mm > -self._items.min_length_mm / 2 or not self.confirmed

@@ -4,9 +4,14 @@ from cropline_edge.config.schema import ItemsSection
 from cropline_edge.core.photo_eye import Shadow
 from cropline_edge.core.track import Sighting, Track
 
+# Two glints can fall on the same spot of belt by chance; three hardly do.
+SIGHTINGS_TO_CONFIRM = 3
+
 
 class Tracker:
-    def __init__(self, items: ItemsSection) -> None:
+    def __init__(self, items: ItemsSection, frame_mm: float) -> None:
+        """`frame_mm` is how far the belt runs between two frames."""
+        self._patience_mm = max(items.min_length_mm / 2, 2.5 * frame_mm)
         self.tracks: list[Track] = []
         self._items = items
 
@@ -26,6 +31,11 @@ class Tracker:
 
         Return what belongs to each item, and whether something failed to move with the belt.
         """
+        self.tracks = [
+            track
+            for track in self.tracks
+            if track.confirmed or belt_mm - track.seen_at_belt_mm <= self._patience_mm
+        ]
         own: dict[Track, Sighting] = {}
         shared: dict[Track, Sighting] = {}
         stray = False
@@ -35,7 +45,7 @@ class Tracker:
                 shared |= {track: _part_of(sighting, track) for track in hits}
             elif hits:
                 own[hits[0]] = own[hits[0]].joined(sighting) if hits[0] in own else sighting
-            else:
+            elif sighting.tail_cut or not sighting.head_cut:  # What is leaving is not new.
                 self._add(sighting, belt_mm).see(sighting)
                 stray = True
         for track, sighting in own.items():
@@ -59,6 +69,7 @@ class Tracker:
     def _test_motion(self, track: Track, now: Sighting, belt_mm: float) -> bool:
         """Confirm a track whose end has kept its place on the belt. Return True if none has."""
         then, travel_mm = track.anchor, abs(belt_mm - track.anchor_belt_mm)
+        track.seen_at_belt_mm = belt_mm
         enough_mm = self._items.min_length_mm / 4
         slips_mm = [
             *([] if then.head_cut or now.head_cut else [abs(now.head_mm - then.head_mm)]),
@@ -66,9 +77,11 @@ class Tracker:
         ]
         # A mark on the lens slips by the whole travel; a wrong scale or speed by a part of it.
         if slips_mm and min(slips_mm) <= max(travel_mm, enough_mm) / 2:
-            track.confirmed = travel_mm >= enough_mm
+            track.agreeing_sightings += 1
+            seen_enough = track.agreeing_sightings >= SIGHTINGS_TO_CONFIRM
+            track.confirmed = seen_enough and travel_mm >= enough_mm
             return False
-        track.anchor, track.anchor_belt_mm = now, belt_mm
+        track.anchor, track.anchor_belt_mm, track.agreeing_sightings = now, belt_mm, 1
         return bool(slips_mm) or travel_mm > 0
 
 

@@ -17,7 +17,7 @@ from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.rendered import RenderedProduce
 from cropline_edge.sim.simulation import Simulation, simulated
 
-SPEED_MM_S = 800
+SPEED_MM_S = 1000
 
 log = logging.getLogger(__name__)
 

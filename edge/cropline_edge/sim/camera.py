@@ -18,6 +18,7 @@ from cropline_models.pictures import Bgr
 BELT_BGR = (150, 85, 30)  # Food belts are blue, since no fruit is.
 NOISE_FRAMES = 3
 FLICKER_SHARE = 0.04
+SHORTEST_FAULT_S = 1.5  # The first reopening does not help.
 
 
 class SimulatedView:
@@ -33,11 +34,9 @@ class SimulatedView:
         self._along_px, across_px = (width, height) if self._sideways else (height, width)
         self._lane_px = across_px / len(self._lanes)
         self._px_per_mm = self._along_px / camera.field_mm
+        earlier = config.camera[: [each.name for each in config.camera].index(camera.name)]
         self._first_side = {
-            lane: sum(
-                c.views
-                for c in config.cameras_over(lane)[: config.cameras_over(lane).index(camera)]
-            )
+            lane: sum(each.views for each in earlier if lane in config.lanes_seen_by(each))
             for lane in self._lanes
         }
         self._faults = deque(each for each in plant.camera_faults if each.camera == camera.name)
@@ -46,7 +45,7 @@ class SimulatedView:
         self._last: Bgr | None = None
 
     def reopened(self, at_s: float) -> None:
-        while self._faults and self._faults[0].at_s <= at_s:
+        while self._faults and self._faults[0].at_s + SHORTEST_FAULT_S <= at_s:
             self._faults.popleft()
 
     def picture(self, frame_number: int) -> Bgr | None:

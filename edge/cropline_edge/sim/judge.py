@@ -12,6 +12,7 @@ from cropline_hardware.units import SECOND
 
 FLOOR = "the floor"  # No outlet can have this name.
 LAG_JITTER = 0.05
+JET_WIDTH_SHARE = 0.15  # Of the shortest item.
 
 
 def landings(plant: Plant, transitions: list[Transition]) -> dict[Fruit, str]:
@@ -36,6 +37,7 @@ def _swept_mm(
 ) -> Iterator[tuple[float, float]]:
     """Yield the stretches of belt that passed the nozzle while air came out."""
     rng = Random(f"lag {plant.seed} {ejector.pin}")
+    half_jet_mm = JET_WIDTH_SHARE * plant.config.items.min_length_mm / 2
     passing_mm = []
     for transition in filter(lambda each: each.pin == ejector.pin, transitions):
         lag_ms = ejector.open_lag_ms if transition.active else ejector.close_lag_ms
@@ -43,4 +45,4 @@ def _swept_mm(
         passing_mm.append(plant.belt.mm_at(transition.at_ns / SECOND + lag_s) - ejector.position_mm)
     for from_mm, to_mm in zip(passing_mm[::2], passing_mm[1::2], strict=True):
         if to_mm >= from_mm:
-            yield from_mm, to_mm
+            yield from_mm - half_jet_mm, to_mm + half_jet_mm

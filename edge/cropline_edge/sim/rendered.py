@@ -88,4 +88,4 @@ def _ball() -> tuple[NDArray[Any], ...]:
 @cache
 def _disc(size_px: int) -> Bgr:
     across = (np.arange(size_px) + 0.5) / size_px * 2 - 1
-    return (across[:, None] ** 2 + across**2 <= 1).astype(np.uint8)
+    return np.asarray(across[:, None] ** 2 + across**2 <= 1, np.uint8)

@@ -10,7 +10,7 @@ from cropline_edge.core.belt_history import BeltHistory
 from cropline_edge.core.lane import Lane
 from cropline_edge.core.track import Sighting
 from cropline_edge.station.classifier import Job
-from cropline_edge.station.lane_picture import lane_picture
+from cropline_edge.station.lane_picture import as_filmed, lane_picture
 from cropline_hardware.cameras import Frame
 from cropline_hardware.cameras.health import CameraHealth
 from cropline_hardware.errors import DeviceError
@@ -123,10 +123,9 @@ class CameraPost:
         ]
         for request in lane.on_frame(camera, frame.exposed_at_ns, belt_mm, sightings):
             head_mm, tail_mm = request.sighting[:2]
-            request.view.picture = locator.crop(
-                picture, left_edge_mm - tail_mm, left_edge_mm - head_mm
-            )
-            if request.view.picture is None:
+            crop = locator.crop(picture, left_edge_mm - tail_mm, left_edge_mm - head_mm)
+            if crop is None:
                 lane.on_cut_off(request)
             else:
+                request.view.picture = as_filmed(crop, camera)
                 yield Job(lane, request)

@@ -18,7 +18,7 @@ from cropline_edge.station.wiring import motion_setup
 from cropline_hardware.cameras import OpenCamera
 from cropline_hardware.cameras.reader import CameraReader
 from cropline_hardware.child import Child
-from cropline_hardware.errors import DeviceError
+from cropline_hardware.errors import DeviceError, MotionLost
 from cropline_hardware.gpio import OpenGpio, Wiring
 from cropline_hardware.motion.process import run_motion
 
@@ -27,10 +27,6 @@ MOTION_SILENT_S = 2.0
 log = logging.getLogger(__name__)
 Attend = Callable[[Vision, int], bool]
 """Called on every turn of the loop, with the time. Returning False stops the station."""
-
-
-class MotionLost(Exception):
-    """The motion process died or froze while the station ran."""
 
 
 def run_station(

@@ -8,11 +8,8 @@ from cropline_edge.config.schema import CameraSection
 from cropline_hardware.errors import DeviceError
 from cropline_models.pictures import Bgr
 
-TURN_BY_DIRECTION = {
-    "left": cv2.ROTATE_180,
-    "down": cv2.ROTATE_90_COUNTERCLOCKWISE,
-    "up": cv2.ROTATE_90_CLOCKWISE,
-}
+CLOCKWISE_QUARTERS = {"right": 0, "up": 1, "left": 2, "down": 3}
+ROTATE_CODES = (None, cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 
 
 def lane_picture(bgr: Bgr, camera: CameraSection, index: int, lanes: int) -> Bgr:
@@ -25,6 +22,14 @@ def lane_picture(bgr: Bgr, camera: CameraSection, index: int, lanes: int) -> Bgr
     across_px = bgr.shape[0] if camera.direction in ("right", "left") else bgr.shape[1]
     share = slice(index * across_px // lanes, (index + 1) * across_px // lanes)
     strip = bgr[share] if camera.direction in ("right", "left") else bgr[:, share]
-    if camera.direction == "right":
-        return strip
-    return cast(Bgr, cv2.rotate(strip, TURN_BY_DIRECTION[camera.direction]))
+    return _turned(strip, CLOCKWISE_QUARTERS[camera.direction])
+
+
+def as_filmed(crop: Bgr, camera: CameraSection) -> Bgr:
+    """Undo the turn, so that the model sees an item the way the camera did."""
+    return _turned(crop, -CLOCKWISE_QUARTERS[camera.direction])
+
+
+def _turned(bgr: Bgr, quarters: int) -> Bgr:
+    code = ROTATE_CODES[quarters % 4]
+    return bgr if code is None else cast(Bgr, cv2.rotate(bgr, code))

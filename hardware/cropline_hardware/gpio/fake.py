@@ -55,6 +55,9 @@ class LoggedGpio(FakeGpio):
     def __init__(self, log: Path, script: Callable[[], Iterable[Edge]], wiring: Wiring) -> None:
         super().__init__(wiring, time.monotonic_ns, script())
         self._log = log.open("ab", buffering=0)
+        # As on a Pi, a killed process leaves its pins driven until they are claimed again.
+        self._outputs |= {each.pin: each.active for each in read_transitions(log)}
+        super().close()
 
     def close(self) -> None:
         super().close()

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+PEERS := .venv-peers/installed
+
+.PHONY: demo test lint soak bench
+
+demo: $(INSTALLED)
+	$(BIN)/cropline demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: $(INSTALLED)
+	$(BIN)/pytest -m soak
+
+bench: $(INSTALLED) $(PEERS)
+	$(BIN)/python benchmarks/view_speed.py .venv-peers/bin/python
+	$(BIN)/python benchmarks/line_rate.py
+	$(BIN)/python benchmarks/routing.py
+	$(BIN)/python benchmarks/accuracy.py
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[demo,dev]'
+	touch $@
+
+# Ultralytics is under the AGPL, so it stays out of the product's environment.
+$(PEERS): benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
+	touch $@

@@ -1,0 +1,71 @@
+"""30 items a second past 4 cameras at 60 frames a second, through the real processes.
+
+A bare timer process runs alongside, at the motion process's priority, to show what the machine
+itself allows.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+
+import psutil
+from lines import CROPLINE, write_line
+
+from cropline_cloud_sync.embedded_broker import embedded_broker
+from cropline_edge.demo.model import cached_demo_model
+
+ITEMS_PER_S, SECONDS = 30, 60
+BARE_TIMER = """
+import random, select, sys, time
+from cropline_hardware.motion.process import become_realtime
+become_realtime()
+late_ms = []
+while True:
+    due_s = time.monotonic() + random.uniform(0.01, 0.05)
+    if select.select([sys.stdin], [], [], max(due_s - time.monotonic(), 0))[0]:
+        break
+    late_ms.append(1000 * (time.monotonic() - due_s))
+print(sorted(late_ms)[int(0.99 * len(late_ms))])
+"""
+
+
+def measure(folder: str, broker: str, eye: bool) -> str:
+    config = write_line(folder, speed_mm_s=3000, ejector_mm=1000, cameras=4, eye=eye, fps=60)
+    command = [CROPLINE, "simulate", config, "--realtime", "--json", "--broker", broker]
+    command += ["--rate", str(ITEMS_PER_S), "--items", str(ITEMS_PER_S * SECONDS)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    timer = subprocess.Popen([sys.executable, "-c", BARE_TIMER], **pipes)
+    station = psutil.Popen(command, stderr=subprocess.DEVNULL, **pipes)
+    start_s, peak_bytes, cores = time.monotonic(), 0, 0.0
+    while station.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            processes = [station, *station.children()]
+            peak_bytes = max(peak_bytes, sum(each.memory_info().rss for each in processes))
+            if len(processes) == 3:
+                busy_s = sum(sum(each.cpu_times()[:2]) for each in processes)
+                cores = busy_s / (time.monotonic() - start_s)
+        time.sleep(0.5)
+    summary, timer_ms = json.loads(station.communicate()[0]), float(timer.communicate()[0])
+    cells = ["photo-eye" if eye else "cameras alone", f"{summary['items_per_s']:.1f}"]
+    cells += [summary[key] for key in ("late", "uninspected", "misrouted", "unsent")]
+    cells += [f"{summary['valve_late_p99_ms']:.2f}", f"{timer_ms:.2f}"]
+    return "| " + " | ".join(map(str, [*cells, round(peak_bytes / 1e6), f"{cores:.2f}"])) + " |"
+
+
+def main() -> None:
+    cached_demo_model()
+    print(
+        "| Items found by | Items a second | Late | Uninspected | Misrouted | Unsent "
+        "| Valve lateness p99, ms | Bare timer p99, ms | Memory, MB | Cores used |"
+    )
+    print("|---" * 10 + "|")
+    with tempfile.TemporaryDirectory() as folder, embedded_broker() as broker:
+        for eye in (True, False):
+            print(measure(folder, broker, eye), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+"""Configs for the benchmarks, made from the one that `init` writes."""
+
+import sys
+from pathlib import Path
+
+import tomlkit
+
+from cropline_edge.config.template import template
+
+CROPLINE = Path(sys.executable).with_name("cropline")
+
+
+def write_line(
+    folder: str, *, speed_mm_s: float, ejector_mm: float, cameras: int, eye: bool = True, **camera
+) -> Path:
+    table = tomlkit.loads(template("conveyor")).unwrap()
+    table["belt"]["speed_mm_s"], table["model"]["view_ms"] = speed_mm_s, 2
+    table["ejector"][0] |= {"position_mm": ejector_mm, "open_lag_ms": 6, "close_lag_ms": 8}
+    first = table["camera"][0] | camera
+    table["camera"] = [first | {"name": f"c{n}", "source": f"c{n}"} for n in range(cameras)]
+    if not eye:
+        del table["photo_eye"]
+    path = Path(folder, "line.toml")
+    path.write_text(tomlkit.dumps(table))
+    return path

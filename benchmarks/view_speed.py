@@ -1,0 +1,69 @@
+"""One 640x480 frame in memory to a result, on one thread, in turns with Ultralytics.
+
+Usage: view_speed.py PEER_PYTHON
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from cropline_edge.config.load import parse_config
+from cropline_edge.config.template import template
+from cropline_edge.demo.model import cached_demo_model
+from cropline_edge.sim.camera import SimulatedView
+from cropline_edge.sim.plant import Plant
+from cropline_edge.sim.rendered import RenderedProduce
+from cropline_models.locate import Locator, Scene
+
+FRAMES, ROUNDS = 50, 20
+
+
+def main() -> None:
+    model = cached_demo_model()
+    config = parse_config(tomllib.loads(template("conveyor")), Path("bench.toml"))
+    camera = config.camera[0]
+    plant = Plant(config, RenderedProduce(0), FRAMES, items_per_s=1)
+    view = SimulatedView(plant, camera)
+    in_view_s = [plant.belt.s_at(fruit.middle_mm + camera.position_mm) for fruit in plant.fruit]
+    frames = [view.picture(round(at_s * camera.fps)) for at_s in in_view_s]
+    locator = Locator(Scene(camera.field_mm, 50, 90, 8, 40, 12), view.picture(0))
+
+    def locate_crop_classify(bgr):
+        blobs = locator.find(bgr, travel_mm=1)
+        blob = min(blobs, key=lambda each: abs(each.left_mm + each.right_mm - camera.field_mm))
+        return model.classify(locator.crop(bgr, blob.left_mm, blob.right_mm))
+
+    ours = {"`classify`": model.classify, "locate, crop and `classify`": locate_crop_classify}
+    peer_name = "Ultralytics `predict`, YOLO11n-cls as ONNX"
+    times_s = {name: [] for name in (peer_name, *ours)}
+    command = [Path(sys.argv[1]).absolute(), Path(__file__).with_name("peer_ultralytics.py")]
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        np.save(Path(folder, "frames.npy"), frames)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+        with subprocess.Popen(command, cwd=folder, text=True, bufsize=1, **pipes) as peer:
+            for _ in range(ROUNDS):
+                print(file=peer.stdin)
+                answer = peer.stdout.readline() or sys.exit(Path(log.name).read_text())
+                times_s[peer_name] += json.loads(answer)
+                for name, function in ours.items():
+                    for frame in frames:
+                        start_s = time.perf_counter()
+                        function(frame)
+                        times_s[name].append(time.perf_counter() - start_s)
+    print("| | Median, ms | Times faster |\n|---|---|---|")
+    for name, each in times_s.items():
+        ratio = median(times_s[peer_name]) / median(each)
+        print(f"| {name} | {1000 * median(each):.2f} | {ratio:.1f} |")
+
+
+if __name__ == "__main__":
+    main()

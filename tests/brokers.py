@@ -1,0 +1,69 @@
+"""A real mosquitto on loopback, and a client that listens to it."""
+
+import getpass
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+from contextlib import contextmanager
+
+import pytest
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from cropline_cloud_sync.protocol import parse_broker
+from waiting import wait_for
+
+
+class Mosquitto:
+    def __init__(self, folder):
+        self.program = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
+        if not self.program:
+            pytest.skip("mosquitto is not installed")
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        self.folder, self.process = folder, None
+
+    def start(self, *settings):
+        lines = [f"user {getpass.getuser()}", f"listener {self.port} 127.0.0.1"]
+        config = self.folder / "mosquitto.conf"
+        config.write_text("\n".join([*lines, *(settings or ["allow_anonymous true"])]) + "\n")
+        self.process = subprocess.Popen([self.program, "-c", config], stderr=subprocess.DEVNULL)
+        wait_for(self._listens)
+        return self.url
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+@contextmanager
+def listening(url, topic="cropline/#"):
+    """Yield a list that fills with the messages."""
+    broker, messages, subscribed = parse_broker(url), [], threading.Event()
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.username_pw_set(broker.username, broker.password)
+    client.on_connect = lambda client, *_: client.subscribe(topic, qos=1)
+    client.on_subscribe = lambda *_: subscribed.set()
+    client.on_message = lambda _client, _data, message: messages.append(message)
+    client.connect(broker.host, broker.port)
+    client.loop_start()
+    try:
+        assert subscribed.wait(10)
+        yield messages
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
+def items_in(messages):
+    batches = [json.loads(m.payload) for m in list(messages) if m.topic.endswith("/items")]
+    return [item for batch in batches for item in batch["items"]]

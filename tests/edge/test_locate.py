@@ -1,0 +1,51 @@
+import cv2
+import numpy as np
+import pytest
+
+from cropline_models.locate import Locator, Scene
+
+SCENE = Scene(320, 40, 100, 8, brightness_contrast=40, colour_contrast=12)  # 2 px a millimetre.
+ORANGE = (30, 130, 240)
+
+
+def belt(*discs, level=70):
+    bgr = np.full((300, 640, 3), level, np.uint8)
+    for x, y, radius in discs:
+        cv2.circle(bgr, (x, y), radius, ORANGE, -1)
+    return bgr
+
+
+def test_items_are_found_with_their_ends_and_a_speck_is_not():
+    blobs = Locator(SCENE, belt()).find(belt((20, 150, 60), (300, 150, 60), (500, 150, 8)))
+    assert [(blob.left_cut, blob.right_cut) for blob in blobs] == [(True, False), (False, False)]
+    assert blobs[1][:2] == pytest.approx((120, 180), abs=2.5)
+
+
+def test_the_crop_is_the_tight_box():
+    locator, bgr = Locator(SCENE, belt()), belt((301, 143, 61))
+    (blob,) = locator.find(bgr)
+    assert locator.crop(bgr, *blob[:2]).shape[:2] == pytest.approx((122, 122), abs=2)
+
+
+def test_an_item_cut_by_the_side_of_the_picture_gives_no_crop():
+    locator, bgr = Locator(SCENE, belt()), belt((300, 20, 60))
+    (blob,) = locator.find(bgr)
+    assert locator.crop(bgr, *blob[:2]) is None
+
+
+def test_two_touching_fruit_have_a_waist_and_a_patchy_one_has_none():
+    locator, patchy = Locator(SCENE, belt()), belt((300, 150, 95))
+    patchy[80:220, 280:320] = 70
+    assert [blob.waisted for blob in locator.find(patchy)] == [False]
+    assert [b.waisted for b in locator.find(belt((250, 150, 45), (340, 150, 45)))] == [True]
+
+
+def test_a_fruit_in_the_first_frame_is_forgotten_once_the_belt_has_run():
+    locator = Locator(SCENE, belt((300, 150, 60)))
+    assert [len(locator.find(belt(), travel_mm=50)) for _ in range(7)] == [1] * 5 + [0] * 2
+
+
+def test_a_fruit_that_stands_is_never_learnt_but_slow_light_is():
+    locator = Locator(SCENE, belt())
+    assert all(len(locator.find(belt((300, 150, 60)))) == 1 for _ in range(200))
+    assert not any(locator.find(belt(level=level), travel_mm=10) for level in range(70, 170))

@@ -1,0 +1,163 @@
+"""Other machines than the one that `init` describes, and ones whose parts fail unannounced."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import rigs
+from cropline_edge.sim import simulation as simulation_module
+from cropline_edge.sim.faults import Fault
+from cropline_edge.sim.judge import FLOOR, landings
+from cropline_edge.sim.virtual import run_virtual
+from cropline_hardware.units import MS
+from rigs import NO_EYE, simulate
+
+TOP = rigs.table()["camera"][0]
+TWO_LANES = {
+    "belt.lanes": 2,
+    "model.view_ms": 5,
+    "photo_eye": [{"pin": 5, "active": "low", "position_mm": 0, "lane": 2}],
+    "ejector": [rigs.ejector(17), rigs.ejector(18, lane=2, position_mm=600)],
+}
+LAYOUTS = {
+    "two lanes": TWO_LANES,
+    "two lanes, swapped in one camera": TWO_LANES | {"camera.1.lanes": [2, 1]},
+    "two lanes, moving up and down": TWO_LANES
+    | {"camera.0.direction": "up", "camera.1.direction": "down"},
+    "rollers": {"camera": [TOP | {"views": 6}], "model.view_ms": 5},
+    "rollers, by vision": NO_EYE | {"camera": [TOP | {"views": 6}], "model.view_ms": 5},
+    "eight cameras in a row": NO_EYE
+    | {
+        "camera": [
+            TOP | {"name": f"c{n}", "source": f"c{n}", "position_mm": 200 * n} for n in range(8)
+        ],
+        "ejector.0.position_mm": 1800,
+    },
+    "a region of the picture": {"camera.0.region_px": [60, 100, 500, 300]},
+    "the eye inside the picture": {"photo_eye.0.position_mm": 250},
+    "good fruit ejected": {"outlets": {"pass": "reject", "reject": "end"}},
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_layout_sorts(tmp_path, demo_model, layout):
+    run = simulate(tmp_path, demo_model, LAYOUTS[layout], items=40)
+    assert [run.summary[key] for key in ("records", "misrouted", "uninspected")] == [40, 0, 0]
+    assert run.summary["alarms"] == []
+    assert run.summary["good_lost"] <= 0.1 and run.summary["bad_passed"] <= 0.2
+    for record in run.records:
+        assert len(record["views"]) == run.plant.config.views_on(record["lane"])
+
+
+def test_a_reject_names_the_disease_and_one_camera_sees_less(tmp_path, demo_model):
+    ring = simulate(tmp_path, demo_model, items=100)
+    named = [r["label"] == f.label for r, f in zip(ring.records, ring.plant.fruit, strict=True)]
+    assert {record["label"] for record in ring.records} == {"good", "rot", "scab"}
+    assert sum(named) >= 90
+    single = simulate(tmp_path, demo_model, {"camera": [TOP]}, items=100)
+    assert single.summary["bad_passed"] > ring.summary["bad_passed"] + 0.2
+
+
+def test_k_of_n_needs_k_views(tmp_path, demo_model):
+    run = simulate(tmp_path, demo_model, {"model.k": 2})
+    counts = [sum(v["score"] >= r["threshold"] for v in r["views"]) for r in run.records]
+    assert 1 in counts and 2 in counts
+    assert [r["verdict"] == "reject" for r in run.records] == [count >= 2 for count in counts]
+
+
+def test_shadow_mode_decides_but_fires_nothing(tmp_path, demo_model):
+    live = simulate(tmp_path, demo_model)
+    shadow = simulate(tmp_path, demo_model, {"station.shadow": True})
+    assert {transition.pin for transition in shadow.transitions} == {27}
+    assert {record["outlet"] for record in shadow.records} == {"end"}
+    assert [r["planned_outlet"] for r in shadow.records] == [r["outlet"] for r in live.records]
+
+
+def test_a_crashing_model_passes_nothing_and_stops_the_feed(tmp_path, demo_model):
+    broken = SimpleNamespace(
+        sha256="", info=demo_model.info, threshold=demo_model.threshold, classify=lambda _: 1 / 0
+    )
+    run = simulate(tmp_path, broken, items=20)
+    assert {(r["verdict"], r["reason"], r["outlet"]) for r in run.records} == {
+        ("uninspected", "error", "reject")
+    }
+    assert "every item is uninspected" in run.summary["alarms"][0]
+    assert [t.active for t in run.transitions if t.pin == 27] == [True, False]
+
+
+def with_signals(**changes):
+    def tamper(simulation):
+        signals = replace(simulation.plant.signals(), **changes)
+        simulation.plant.signals = lambda: signals
+
+    return tamper
+
+
+def test_the_cameras_stand_in_for_a_dead_photo_eye(tmp_path, demo_model):
+    run = simulate(tmp_path, demo_model, items=20, tamper=with_signals(eye_edges_mm={}))
+    assert (run.summary["records"], run.summary["misrouted"]) == (20, 0)
+    assert "photo-eye misses" in run.summary["alarms"][0]
+
+
+@pytest.mark.parametrize(
+    ("signals", "alarm"),
+    [({"encoder": None}, "don't move with the belt"), ({"eye_edges_mm": {24: [300]}}, "no end")],
+    ids=["dead encoder", "dirty photo-eye"],
+)
+def test_a_silent_failure_stops_the_feed(tmp_path, demo_model, signals, alarm):
+    run = simulate(tmp_path, demo_model, items=40, tamper=with_signals(**signals))
+    assert any(alarm in message for message in run.summary["alarms"])
+    line_ok = [t for t in run.transitions if t.pin == 27]
+    assert not line_ok[1].active and line_ok[1].at_ns < 6000 * MS
+
+
+def test_a_camera_set_the_wrong_way_round_stops_the_feed(tmp_path, demo_model, monkeypatch):
+    from cropline_edge.sim import virtual
+
+    view = virtual.SimulatedView
+    backwards = {"direction": "left"}
+    monkeypatch.setattr(
+        virtual, "SimulatedView", lambda p, c: view(p, c.model_copy(update=backwards))
+    )
+    run = simulate(tmp_path, demo_model, NO_EYE | {"camera": [TOP]}, items=20)
+    assert any("direction" in message for message in run.summary["alarms"])
+
+
+@pytest.mark.parametrize(("delay_ms", "expected"), [(100, FLOOR), (400, "reject")])
+def test_the_judge_notices_a_mistimed_valve(tmp_path, demo_model, monkeypatch, delay_ms, expected):
+    def delayed(*arguments):
+        return [t._replace(at_ns=t.at_ns + delay_ms * MS) for t in run_virtual(*arguments)]
+
+    monkeypatch.setattr(simulation_module, "run_virtual", delayed)
+    run = simulate(tmp_path, demo_model)
+    assert run.summary["misrouted"] > 5
+    assert expected in landings(run.plant, run.transitions).values()
+
+
+@settings(max_examples=15)
+@given(
+    seed=st.integers(0, 10_000),
+    faults=st.sets(st.sampled_from(Fault)),
+    finder=st.sampled_from([{}, NO_EYE, TWO_LANES]),
+    speed_mm_s=st.sampled_from([300, 700]),
+)
+def test_any_mix_of_faults_leaves_true_records(
+    tmp_path_factory, demo_model, seed, faults, finder, speed_mm_s
+):
+    changes = finder | {"belt.speed_mm_s": speed_mm_s}
+    folder = tmp_path_factory.mktemp("run")
+    run = simulate(folder, demo_model, changes, items=25, faults=faults, seed=seed)
+    assert (run.summary["misrouted"], run.summary["phantoms"]) == (0, 0)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("finder", [{}, NO_EYE, TWO_LANES], ids=["eye", "vision", "two lanes"])
+def test_ten_thousand_items_with_stalls_stops_and_speed_changes(tmp_path, demo_model, finder):
+    faults = ["stall", "belt-stop", "speed-change"]
+    changes = finder | {"belt.speed_mm_s": 600}
+    summary = simulate(tmp_path, demo_model, changes, items=10_000, faults=faults).summary
+    assert (summary["records"], summary["misrouted"]) == (10_000, 0)
+    assert summary["late"] > 0

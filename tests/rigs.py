@@ -1,0 +1,76 @@
+"""Configs made from the one that `init` writes, and simulated runs of them."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+from cropline_edge.config.load import parse_config
+from cropline_edge.config.template import template
+from cropline_edge.sim.faults import Fault
+from cropline_edge.sim.judge import landings
+from cropline_edge.sim.plant import Plant
+from cropline_edge.sim.rendered import RenderedProduce
+from cropline_edge.sim.simulation import Simulation, simulated
+
+NO_EYE = {"photo_eye": None}
+SET_SPEED = {"belt.encoder": None, "belt.running": {"pin": 23, "active": "low"}}
+
+
+def table(changes=None):
+    """Apply {"camera.0.fps": 60}, or "camera.*.fps" for all. None removes a key."""
+    root = tomllib.loads(template("conveyor"))
+    for dotted, value in (changes or {}).items():
+        *parents, key = dotted.split(".")
+        nodes = [root]
+        for part in parents:
+            nodes = (
+                nodes[0]
+                if part == "*"
+                else [n[int(part) if part.isdigit() else part] for n in nodes]
+            )
+        for node in nodes:
+            if value is None:
+                del node[key]
+            else:
+                node[key] = value
+    return root
+
+
+def config(changes=None):
+    return parse_config(table(changes), Path("station.toml"))
+
+
+def write_config(folder, changes=None):
+    path = folder / "station.toml"
+    path.write_text(tomlkit.dumps(table(changes)))
+    return path
+
+
+def ejector(pin, **changes):
+    return table()["ejector"][0] | {"pin": pin} | changes
+
+
+@dataclass
+class Run:
+    plant: Plant
+    summary: dict
+    records: list
+    transitions: list
+    landed: dict
+    claims: dict
+
+
+def simulate(folder, model, changes=None, *, items=60, faults=(), seed=0, tamper=None, **options):
+    """`tamper` may change the simulation before it runs."""
+    station = simulated(config(changes), folder)
+    produce = options.pop("produce", RenderedProduce(seed))
+    realtime = options.pop("realtime", False)
+    plant = Plant(station, produce, items, seed, [Fault(name) for name in faults], **options)
+    simulation, records = Simulation(plant, model), []
+    if tamper:
+        tamper(simulation)
+    summary = simulation.run(realtime, records.append)
+    landed = landings(plant, simulation.transitions)
+    return Run(plant, summary, records, simulation.transitions, landed, simulation.score.claims)
