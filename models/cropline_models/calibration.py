@@ -18,6 +18,7 @@ MAX_LOG_ODDS = 30.0
 """Scores stop here, so that no score is exactly 0 or 1 and a threshold can lie beyond all."""
 
 _MAX_CANDIDATES = 600
+_GRID_POINTS = 500
 _MIN_TAIL_LOG_ODDS = 0.25
 
 Floats = NDArray[np.float64]
@@ -161,8 +162,16 @@ class Calibration:
         return [OperatingPoint(*row) for row in table.tolist()]
 
     def _balance(self, rule: Rule) -> float:
-        candidates = self._candidates
-        total = sum(side.errors(candidates, rule.views, rule.k) for side in (self._good, self._bad))
+        """The least sum of the two rates, smoothed so that no single item places the threshold."""
+        candidates, step = np.linspace(*self._candidates[[0, -1]], _GRID_POINTS, retstep=True)
+        rates = [side.errors(candidates, rule.views, rule.k) for side in (self._good, self._bad)]
+        # Each rate is the distribution of its items' scores, so Silverman's rule gives the width.
+        variances = [np.cov(candidates[1:], aweights=np.abs(np.diff(r)), ddof=0) for r in rates]
+        items = (self._good.item_count + self._bad.item_count) / 2
+        width = max(np.sqrt(np.mean(variances)) * items**-0.2 / step, 0.1)
+        reach = math.ceil(5 * width)
+        kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+        total = np.convolve(np.pad(sum(rates), reach, "edge"), kernel / kernel.sum(), "valid")
         best = np.isclose(total, np.min(total), rtol=0, atol=1e-9)
         # Among equally good thresholds, the middle of the widest stretch has most room to spare.
         edges = np.flatnonzero(np.diff(best, prepend=False, append=False))

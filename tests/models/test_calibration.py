@@ -60,14 +60,14 @@ def test_budgets_hold_on_average_for_new_items(shared, views_in_data, views, k, 
 @pytest.mark.parametrize("k", [1, 2, 5])
 def test_with_the_views_of_the_data_the_default_is_the_least_sum_of_errors(k):
     random = np.random.default_rng(0)
-    good, bad = draw(random, 30, 5, -0.5, 0.5), draw(random, 20, 5, 0.5, 0.5)
+    good, bad = draw(random, 900, 5, -0.5, 0.5), draw(random, 600, 5, 0.5, 0.5)
     point = calibrate(good, bad).choose(Rule(5, k))
     assert point.good_lost == pytest.approx(condemned(good, point.threshold, k))
     assert point.bad_passed == pytest.approx(1 - condemned(bad, point.threshold, k))
     sums = [
         condemned(good, t, k) + 1 - condemned(bad, t, k) for t in np.linspace(0.001, 0.999, 999)
     ]
-    assert point.good_lost + point.bad_passed <= min(sums) + 1e-9
+    assert point.good_lost + point.bad_passed <= min(sums) + 0.015  # It is smoothed.
 
 
 def test_fewer_views_miss_a_blemish_on_one_side():
