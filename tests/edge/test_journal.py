@@ -22,7 +22,7 @@ def stored(folder):
 
 def recorder_in(folder):
     station = rigs.config({"station.data_dir": str(folder)}).station
-    return Recorder(station, "hash", simulated=False)
+    return Recorder(station, simulated=False)
 
 
 def finished(number):

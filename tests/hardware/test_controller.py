@@ -225,6 +225,13 @@ def test_an_unhealthy_station_stops_the_feed_but_clears_the_belt():
     assert bench.switched() == [290, 320]
 
 
+def test_a_pause_holds_the_feed_and_its_end_is_no_enable():
+    bench = Bench()
+    for ms, healthy, paused in (100, 1, 0), (200, 1, 1), (300, 1, 0), (400, 0, 1), (500, 1, 0):
+        bench.run_to(ms, Heartbeat(bool(healthy), bool(paused)))
+    assert bench.switched(LINE_OK) == [0, 100, 200, 300]
+
+
 def test_the_switch_enables_only_by_being_turned_on_and_a_spike_does_not():
     times_ms = [100, 102, 300, 600]
     edges = [Edge(ms * MS, SWITCH, n % 2 == 0, n + 1) for n, ms in enumerate(times_ms)]

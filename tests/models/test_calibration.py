@@ -64,10 +64,12 @@ def test_with_the_views_of_the_data_the_default_is_the_least_sum_of_errors(k):
     point = calibrate(good, bad).choose(Rule(5, k))
     assert point.good_lost == pytest.approx(condemned(good, point.threshold, k))
     assert point.bad_passed == pytest.approx(1 - condemned(bad, point.threshold, k))
-    sums = [
-        condemned(good, t, k) + 1 - condemned(bad, t, k) for t in np.linspace(0.001, 0.999, 999)
-    ]
-    assert point.good_lost + point.bad_passed <= min(sums) + 0.015  # It is smoothed.
+    good, bad = draw(random, 20_000, 5, -0.5, 0.5), draw(random, 20_000, 5, 0.5, 0.5)
+    chosen, *others = (
+        condemned(good, t, k) + 1 - condemned(bad, t, k)
+        for t in (point.threshold, *np.linspace(0.02, 0.98, 49))
+    )
+    assert chosen <= min(others) + 0.01
 
 
 def test_fewer_views_miss_a_blemish_on_one_side():

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from cropline_edge.cli import model_commands, simulation_commands, station_commands
+from cropline_edge.cli import demo_command, model_commands, simulation_commands, station_commands
 from cropline_hardware.errors import DeviceError, MotionLost
 from cropline_models.errors import InputError
 
@@ -27,6 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(demo_command.app)
 app.add_typer(simulation_commands.app)
 app.add_typer(model_commands.app)
 app.add_typer(station_commands.app)

@@ -1,4 +1,4 @@
-"""`simulate` and `demo`."""
+"""`simulate`."""
 
 import logging
 import tempfile
@@ -66,28 +66,10 @@ def simulate(
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             task = progress.add_task("Sorting", total=items)
             summary = simulation.run(realtime, lambda _: progress.advance(task))
-    _print_summary(summary, as_json)
+    print_summary(summary, as_json)
 
 
-@app.command()
-def demo(
-    items: Items = 100,
-    seed: Seed = 0,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to leave the results.")] = Path(
-        "cropline-demo"
-    ),
-    as_json: JsonFlag = False,
-) -> None:
-    """Train a model and sort a lot of rendered fruit, in real time."""
-    from cropline_edge.demo.show import demo
-
-    summary = demo(out, items, seed)
-    _print_summary(summary, as_json)
-    if not as_json:
-        print(f"The rejected fruit, with their views: {summary['sheet']}")
-
-
-def _print_summary(summary: dict[str, Any], as_json: bool) -> None:
+def print_summary(summary: dict[str, Any], as_json: bool) -> None:
     if summary.get("unsent"):
         log.warning("The broker did not acknowledge %d records.", summary["unsent"])
     if as_json:

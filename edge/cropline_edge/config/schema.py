@@ -3,37 +3,23 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import Field
 
-from cropline_cloud_sync.protocol import parse_broker
+from cropline_edge.config.fields import (
+    File,
+    Lag,
+    LaneNumber,
+    Name,
+    Pixels,
+    Position,
+    Section,
+    Share,
+    Side,
+)
+from cropline_edge.config.mqtt import MqttSection
 
 FORMAT = 1
 END = "end"  # The outlet of whatever no ejector touches.
-
-
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or "") / path.expanduser()
-
-
-def _checked_broker(url: str) -> str:
-    parse_broker(url)
-    return url
-
-
-# Names become parts of topics and file names.
-NAME_PATTERN = r"^\w[\w.-]{0,63}$"
-Name = Annotated[str, Field(pattern=NAME_PATTERN)]
-File = Annotated[Path, Field(strict=False), AfterValidator(_beside_config)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Position = Annotated[float, Field(ge=-100_000, le=100_000)]
-Lag = Annotated[float, Field(ge=0, le=1000)]
-LaneNumber = Annotated[int, Field(ge=1)]
-Pixels = Annotated[int, Field(ge=0, le=8192)]
-Side = Annotated[int, Field(ge=32, le=8192)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
 class StationSection(Section):
@@ -123,10 +109,6 @@ class EjectorSection(PinSection):
 
 class GpioSection(Section):
     chip: File | None = None
-
-
-class MqttSection(Section):
-    broker: Annotated[str, AfterValidator(_checked_broker)]
 
 
 class Config(Section):

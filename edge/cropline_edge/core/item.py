@@ -1,5 +1,6 @@
 """An item's views, and the record that is left of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -39,10 +40,15 @@ class Finished(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule:
-    """An item is rejected when `k` of its views score at least `threshold`."""
+    """An item is rejected when `k` of its views score at least `threshold`.
+
+    An item keeps the rule that it was first seen under, so all its views get the same model.
+    """
 
     threshold: float
     k: int
+    model_sha256: str
+    classify: Callable[[Any], Prediction]  # Carried along; the core never calls it.
 
 
 def as_ms(duration_ns: int | None) -> float | None:

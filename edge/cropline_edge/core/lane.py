@@ -25,6 +25,7 @@ REROUTE_MM = 1.0
 @dataclass(eq=False)
 class Item:
     number: int
+    rule: Rule
     track: Track
     views: dict[tuple[str, int], View]
     seen_at_ns: int
@@ -45,7 +46,8 @@ class Lane:
     ) -> None:
         self.number = number
         self.items: dict[int, Item] = {}
-        self._config, self._rule, self._numbers = config, rule, numbers
+        self.rule = rule
+        self._config, self._numbers = config, numbers
         self._outlets = config.outlets.by_verdict()
         self._ejectors = {ejector.outlet: ejector for ejector in config.ejectors_on(number)}
         self._watch = LaneWatch(config, number, alarms)
@@ -157,7 +159,7 @@ class Lane:
                 for name, zones in self._zones.items()
                 for n in range(1, len(zones) + 1)
             }
-            item = Item(next(self._numbers), track, views, self._now_ns)
+            item = Item(next(self._numbers), self.rule, track, views, self._now_ns)
             self._item_by_track[track] = self.items[item.number] = item
         if item.number not in self.items:
             return None
@@ -168,7 +170,7 @@ class Lane:
         predictions = [view.prediction for view in item.views.values()]
         if item.track.double or item.track.growing:
             predictions.append(None)  # Part of it has not been seen, so it can't pass.
-        return fuse(predictions, self._rule.threshold, self._rule.k)
+        return fuse(predictions, item.rule.threshold, item.rule.k)
 
     def _route(self, item: Item) -> None:
         track, verdict = item.track, self._decide(item).verdict
@@ -202,10 +204,11 @@ class Lane:
         record = {
             "number": item.number,
             "lane": self.number,
+            "model": item.rule.model_sha256,
             "verdict": verdict,
             "label": decision.label,
             "score": None if decision.score is None else round(decision.score, 5),
-            "threshold": round(self._rule.threshold, 5),
+            "threshold": round(item.rule.threshold, 5),
             "reason": reasons[0] if verdict == "uninspected" else None,
             "outlet": outlet,
             "planned_outlet": self._outlets[verdict],

@@ -27,7 +27,7 @@ DOUBT_MARGIN = 0.1
 
 
 class Recorder:
-    def __init__(self, station: StationSection, model_sha256: str, simulated: bool) -> None:
+    def __init__(self, station: StationSection, simulated: bool) -> None:
         self.counts: Counter[str] = Counter()
         self._station = station
         self._run_id = secrets.token_hex(8)
@@ -35,7 +35,6 @@ class Recorder:
             "station": station.name,
             "simulated": simulated,
             "shadow": station.shadow,
-            "model": model_sha256,
         }
         self._records: deque[str] = deque()
         self._alarms: deque[AlarmRow] = deque(maxlen=MAX_WAITING_ALARMS)

@@ -9,15 +9,12 @@ from cropline_edge.core.item import Rule
 from cropline_edge.sim.camera import SimulatedView
 from cropline_edge.sim.inference_faults import delays_s
 from cropline_edge.sim.plant import Plant
-from cropline_edge.station.classifier import Classify
 from cropline_edge.station.daemon import Attend, run_station
 from cropline_edge.station.records import Records
 from cropline_hardware.cameras import Frame
 from cropline_hardware.errors import DeviceError
 from cropline_hardware.gpio.fake import LoggedGpio, Transition, read_transitions
 from cropline_hardware.units import MS, SECOND
-from cropline_models.fusion import Prediction
-from cropline_models.pictures import Bgr
 
 # The belt starts once the processes have had time to.
 START_AFTER_NS = 500 * MS
@@ -51,16 +48,15 @@ class RealtimeCamera:
 
 
 def run_realtime(
-    plant: Plant, rules: dict[int, Rule], classify: Classify, records: Records, attend: Attend
+    plant: Plant, rules: dict[int, Rule], records: Records, attend: Attend
 ) -> list[Transition]:
     """Return the output transitions, timed from the belt's start."""
     config, delays, stalled = plant.config, delays_s(plant), threading.Lock()
 
-    def classify_with_faults(bgr: Bgr) -> Prediction:
+    def hinder() -> None:
         with stalled:
             if delay_s := next(delays):
                 time.sleep(delay_s)
-        return classify(bgr)
 
     views = [SimulatedView(plant, camera) for camera in config.camera]
     signals = plant.signals()
@@ -70,10 +66,10 @@ def run_realtime(
     run_station(
         config,
         rules,
-        classify_with_faults,
         partial(LoggedGpio, log, partial(signals.edges, start_ns)),
         [partial(RealtimeCamera, view, start_ns) for view in views],
         records,
         lambda vision, now_ns: attend(vision, now_ns - start_ns),
+        hinder,
     )
     return [each._replace(at_ns=each.at_ns - start_ns) for each in read_transitions(log)]

@@ -5,9 +5,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from cropline_cloud_sync.protocol import parse_broker
 from cropline_edge.config.checks import pins_by_key
-from cropline_edge.config.schema import Config, MqttSection, PinSection
+from cropline_edge.config.mqtt import for_simulation
+from cropline_edge.config.schema import Config, PinSection
 from cropline_edge.core.item import Record
 from cropline_edge.journal.store import Journal
 from cropline_edge.sim.judge import landings
@@ -30,8 +30,6 @@ def simulated(config: Config, data_dir: Path, broker: str | None = None) -> Conf
     """Return the config, cut off from the real station's name, journal, broker and pictures."""
     if data_dir.resolve() == config.station.data_dir.resolve():
         raise InputError(f"{data_dir} holds the real station's records. Choose another folder.")
-    if broker:
-        parse_broker(broker)
     station = {"name": f"{config.station.name}-sim", "data_dir": data_dir, "auto_enable": True}
     belt = config.belt
     if not (belt.encoder or belt.running):  # The station must learn when the plant's belt starts.
@@ -44,7 +42,7 @@ def simulated(config: Config, data_dir: Path, broker: str | None = None) -> Conf
             "station": config.station.model_copy(update=station),
             "belt": belt,
             "camera": [camera.model_copy(update=live) for camera in config.camera],
-            "mqtt": MqttSection(broker=broker) if broker else None,
+            "mqtt": for_simulation(config.mqtt, broker),
         }
     )
 
@@ -66,10 +64,10 @@ class Simulation:
             on_record(record)
 
         rules = rules_by_lane(config, model)
-        records = Records(config, model.sha256, simulated=True, flush_s=FLUSH_S, on_record=observe)
+        records = Records(config, simulated=True, flush_s=FLUSH_S, on_record=observe)
         with closing(records):
             runner = run_realtime if realtime else run_virtual
-            self.transitions = runner(plant, rules, model.classify, records, self._attend)
+            self.transitions = runner(plant, rules, records, self._attend)
         if self._reached_s < plant.end_s:
             raise KeyboardInterrupt  # Half a run can't be judged.
         summary = self.score.summary(landings(plant, self.transitions))

@@ -11,7 +11,6 @@ from cropline_edge.sim.inference_faults import delays_s
 from cropline_edge.sim.plant import Plant
 from cropline_edge.station.classifier import (
     MAX_WAITING_VIEWS,
-    Classify,
     Job,
     Result,
     predict,
@@ -63,8 +62,8 @@ class VirtualCamera:
 class VirtualClassifier:
     """One worker that takes `view_ms` a view, whatever this computer takes."""
 
-    def __init__(self, classify: Classify, view_ms: float, delays: Iterator[float]) -> None:
-        self._classify, self._view_ms, self._delays_s = classify, view_ms, delays
+    def __init__(self, view_ms: float, delays: Iterator[float]) -> None:
+        self._view_ms, self._delays_s = view_ms, delays
         self._jobs: deque[Job] = deque(maxlen=MAX_WAITING_VIEWS)
         self._working: Result | None = None
         self._free_at_ns = 0
@@ -80,13 +79,13 @@ class VirtualClassifier:
                 self._working = None
             elif wanted(job := self._jobs.popleft()):
                 self._free_at_ns += round(self._view_ms * MS + next(self._delays_s) * SECOND)
-                self._working = Result(job, predict(self._classify, job), self._free_at_ns)
+                self._working = Result(job, predict(job), self._free_at_ns)
         self._free_at_ns = max(self._free_at_ns, now_ns)
         return results
 
 
 def run_virtual(
-    plant: Plant, rules: dict[int, Rule], classify: Classify, records: Records, attend: Attend
+    plant: Plant, rules: dict[int, Rule], records: Records, attend: Attend
 ) -> list[Transition]:
     """Return the output transitions, timed from the belt's start."""
     cv2.setNumThreads(1)
@@ -109,7 +108,7 @@ def run_virtual(
         config,
         rules,
         [VirtualCamera(SimulatedView(plant, camera), clock) for camera in config.camera],
-        VirtualClassifier(classify, config.model.view_ms, delays_s(plant)),
+        VirtualClassifier(config.model.view_ms, delays_s(plant)),
         to_motion,
         0,
     )
@@ -117,10 +116,10 @@ def run_virtual(
         wake_ns = motion.step(commands)
         commands.clear()
         if reports:
-            records.step(vision.take_reports(reports), vision.alarms, clock.now_ns)
+            records.step(vision.take_reports(reports), vision, clock.now_ns)
             reports.clear()
             vision.step(clock.now_ns)
         clock.now_ns = min(wake_ns, clock.now_ns + HANDOVER_NS) if commands else wake_ns
     motion.stop()
-    records.step(vision.shut_down(reports), vision.alarms, clock.now_ns)
+    records.step(vision.shut_down(reports), vision, clock.now_ns)
     return gpio.transitions

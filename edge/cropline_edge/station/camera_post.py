@@ -40,7 +40,8 @@ class CameraPost:
         source: FrameSource,
         now_ns: int,
     ) -> None:
-        self.source = source
+        self.name, self.source = camera.name, source
+        self.latest: Bgr | None = None
         self.health = CameraHealth(camera.fps, not camera.recorded, now_ns)
         self._camera, self._lanes = camera, lanes
         items = config.items
@@ -80,6 +81,7 @@ class CameraPost:
     def _admit(self, frame: Frame | DeviceError, now_ns: int) -> None:
         if isinstance(frame, DeviceError):
             raise frame
+        self.latest = frame.bgr
         if self._shape and frame.bgr.shape != self._shape:
             raise DeviceError("the size of its pictures changed")
         if self.health.usable(frame, now_ns):

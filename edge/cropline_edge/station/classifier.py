@@ -10,13 +10,11 @@ from typing import NamedTuple, Protocol
 
 from cropline_edge.core.lane import Lane, ViewRequest
 from cropline_models.fusion import Prediction
-from cropline_models.pictures import Bgr
 
 # Beyond this the oldest views go unclassified, and their items count as late.
 MAX_WAITING_VIEWS = 256
 
 log = logging.getLogger(__name__)
-Classify = Callable[[Bgr], Prediction]
 
 
 class Job(NamedTuple):
@@ -41,17 +39,18 @@ def wanted(job: Job) -> bool:
     return job.request.item.number in job.lane.items
 
 
-def predict(classify: Classify, job: Job) -> Prediction | None:
+def predict(job: Job) -> Prediction | None:
     try:
-        return classify(job.request.view.picture)
+        return job.request.item.rule.classify(job.request.view.picture)
     except Exception as error:  # Whatever it is, it costs this view and not the line.
         log.error("classifying a view failed: %s", error)
         return None
 
 
 class ThreadedClassifier:
-    def __init__(self, classify: Classify) -> None:
-        self._classify = classify
+    def __init__(self, hinder: Callable[[], None] = lambda: None) -> None:
+        """`hinder` runs before each view, for the simulator's faults."""
+        self._hinder = hinder
         self._jobs: deque[Job] = deque(maxlen=MAX_WAITING_VIEWS)
         self._results: deque[Result] = deque()
         self._changed = threading.Condition()
@@ -85,4 +84,5 @@ class ThreadedClassifier:
                     return
                 job = self._jobs.popleft()
             if wanted(job):
-                self._results.append(Result(job, predict(self._classify, job), time.monotonic_ns()))
+                self._hinder()
+                self._results.append(Result(job, predict(job), time.monotonic_ns()))

@@ -11,7 +11,7 @@ import cv2
 from cropline_edge.config.schema import Config
 from cropline_edge.core.item import Rule
 from cropline_edge.station.camera_post import FrameSource
-from cropline_edge.station.classifier import Classify, ThreadedClassifier
+from cropline_edge.station.classifier import ThreadedClassifier
 from cropline_edge.station.records import Records
 from cropline_edge.station.vision import Vision
 from cropline_edge.station.wiring import motion_setup
@@ -32,11 +32,11 @@ Attend = Callable[[Vision, int], bool]
 def run_station(
     config: Config,
     rules: dict[int, Rule],
-    classify: Classify,
     open_gpio: OpenGpio,
     open_cameras: list[OpenCamera],
     records: Records,
     attend: Attend,
+    hinder: Callable[[], None] = lambda: None,
 ) -> None:
     """Sort until `attend` says so, a signal comes or the recordings end."""
     cv2.setNumThreads(1)  # On pictures this small its pool costs more than it gives.
@@ -50,13 +50,13 @@ def run_station(
                 sources.append(stack.enter_context(closing(CameraReader(open_camera))))
             except DeviceError as error:
                 raise DeviceError(f"camera {camera.name!r}: {error}") from None
-        classifier = stack.enter_context(closing(ThreadedClassifier(classify)))
+        classifier = stack.enter_context(closing(ThreadedClassifier(hinder)))
         vision = Vision(config, rules, sources, classifier, motion.link.send, time.monotonic_ns())
         try:
             line_ok = False
             while reports:
                 now_ns = time.monotonic_ns()
-                records.step(vision.take_reports(reports), vision.alarms, now_ns)
+                records.step(vision.take_reports(reports), vision, now_ns)
                 vision.step(now_ns)
                 if vision.line_ok != line_ok:
                     line_ok = vision.line_ok
@@ -67,7 +67,7 @@ def run_station(
             if not stop_asked:  # systemd signals all of a service's processes at once.
                 raise MotionLost("the motion process died or froze. The outputs were switched off.")
         finally:
-            records.step(vision.shut_down(motion.stop(1.0)), vision.alarms, time.monotonic_ns())
+            records.step(vision.shut_down(motion.stop(1.0)), vision, time.monotonic_ns())
 
 
 @contextmanager

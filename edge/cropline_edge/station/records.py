@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from cropline_cloud_sync.protocol import parse_broker
 from cropline_edge.config.schema import Config
-from cropline_edge.core.alarms import Alarms
 from cropline_edge.core.item import Finished, Record
 from cropline_edge.journal.recorder import Recorder
+from cropline_edge.station.line import Line
 from cropline_edge.station.uplink_process import UplinkProcess
 from cropline_hardware.units import MS
 
@@ -20,7 +20,6 @@ class Records:
     def __init__(
         self,
         config: Config,
-        model_sha256: str,
         *,
         simulated: bool,
         flush_s: float,
@@ -30,13 +29,14 @@ class Records:
         self.alarms_raised: list[str] = []
         self._on_record = on_record
         self._poll_at_ns = 0
-        self._recorder = Recorder(station, model_sha256, simulated)
+        self._recorder = Recorder(station, simulated)
         self.counts = self._recorder.counts
         self._uplink = config.mqtt and UplinkProcess(
             parse_broker(config.mqtt.broker), station.name, station.data_dir, flush_s
         )
 
-    def step(self, finished: list[Finished], alarms: Alarms, now_ns: int) -> None:
+    def step(self, finished: list[Finished], line: Line, now_ns: int) -> None:
+        alarms = line.alarms
         for each in finished:
             self._on_record(self._recorder.add(each))
         if now_ns >= self._poll_at_ns:

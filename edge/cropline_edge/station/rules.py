@@ -16,5 +16,5 @@ def rules_by_lane(config: Config, model: Model) -> dict[int, Rule]:
             max_good_lost=config.model.max_good_lost,
             max_bad_passed=config.model.max_bad_passed,
         )
-        rules[lane] = Rule(threshold, k)
+        rules[lane] = Rule(threshold, k, model.sha256, model.classify)
     return rules

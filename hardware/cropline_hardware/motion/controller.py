@@ -70,13 +70,13 @@ class Controller:
             if isinstance(command, Route):
                 self._accept(command)
             elif isinstance(command, Heartbeat):
-                self._interlock.heartbeat(command.healthy, self._now_ns)
+                self._interlock.heartbeat(command.healthy, command.paused, self._now_ns)
             else:
                 self._interlock.enable()
         self._enforce_limits()
         wake_ns = self._drive_valves()
-        if self._setup.line_ok and self._line_ok != self._interlock.line_ok:
-            self._line_ok = self._interlock.line_ok
+        if self._setup.line_ok and self._line_ok != self._interlock.may_feed:
+            self._line_ok = self._interlock.may_feed
             self._gpio.write(self._setup.line_ok.number, self._line_ok)
         if self._now_ns >= self._report_at_ns:
             self._report()
@@ -205,7 +205,7 @@ class Controller:
             self._belt_mm,
             self._speed_mm_s,
             self._interlock.armed,
-            self._interlock.line_ok,
+            self._interlock.may_feed,
             tuple(self._events),
         )
         if self._send(report):

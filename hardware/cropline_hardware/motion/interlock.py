@@ -19,9 +19,14 @@ class Interlock:
         self._switch_on = switch_on
         self._switched_on_at_ns: int | None = None
         self._heartbeat_at_ns: int | None = None
-        self._healthy = False
+        self._healthy = self._paused = False
 
-    def heartbeat(self, healthy: bool, now_ns: int) -> None:
+    @property
+    def may_feed(self) -> bool:
+        return self.line_ok and not self._paused
+
+    def heartbeat(self, healthy: bool, paused: bool, now_ns: int) -> None:
+        self._paused = paused
         self._heartbeat_at_ns = now_ns
         self._healthy = healthy
         self.line_ok &= healthy

@@ -22,6 +22,7 @@ class Route(NamedTuple):
 
 class Heartbeat(NamedTuple):
     healthy: bool
+    paused: bool = False
 
 
 class Enable(NamedTuple):

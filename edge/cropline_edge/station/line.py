@@ -1,0 +1,93 @@
+"""What the vision side of every rig has in common. It is stepped by the motion process's reports.
+
+It reads no clock and starts no thread, so the daemon and the simulator run the same code.
+"""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+
+from cropline_edge.config.schema import Config
+from cropline_edge.core.alarms import Alarms
+from cropline_edge.core.item import Finished, Rule
+from cropline_hardware.motion.messages import Command, Enable, Heartbeat, Report, Trip
+from cropline_hardware.units import MS
+from cropline_models.pictures import Bgr
+
+HEARTBEAT_EVERY_NS = 50 * MS
+MESSAGE_BY_TRIP = {
+    "heartbeat": "the station froze for over a second, so all outputs were switched off",
+    "duty-limit": "the ejector on pin {pin} reached max_duty and must rest",
+    "on-time-limit": "the ejector on pin {pin} was closed at max_on_ms. Are fruit piling up?",
+}
+
+
+class Line(ABC):
+    def __init__(
+        self, config: Config, rules: dict[int, Rule], send: Callable[[Command], bool], now_ns: int
+    ) -> None:
+        self.config = config
+        self.rules = rules
+        """By lane. Replace it, and items first seen from then on get the new rules and model."""
+        self.paused = False
+        """Holds the feed. Ending a pause is no enable: a line that a fault stopped stays stopped."""
+        self.alarms = Alarms()
+        self.line_ok = False
+        self._send = send
+        self._unsent: deque[Command] = deque()
+        self._heartbeat_at_ns = now_ns
+        self._enable_asked = False
+
+    @property
+    @abstractmethod
+    def played_out(self) -> bool:
+        """The recordings have ended, and no item is left."""
+
+    @abstractmethod
+    def latest_pictures(self) -> dict[str, Bgr]:
+        """Return each camera's newest frame, by its name."""
+
+    def enable(self) -> None:
+        """Give one fresh enable, as soon as the station is healthy."""
+        self._enable_asked = True
+
+    def take_reports(self, reports: list[Report]) -> list[Finished]:
+        finished = []
+        for report in reports:
+            self.line_ok = report.line_ok
+            finished += self._on_report(report)
+            for trip in (event for event in report.events if isinstance(event, Trip)):
+                message = MESSAGE_BY_TRIP[trip.cause].format(pin=trip.pin)
+                self.alarms.flash(f"motion:{trip.cause}", message, report.at_ns, stops_feed=True)
+        return finished
+
+    def shut_down(self, last_reports: list[Report]) -> list[Finished]:
+        """Record every item that is left, including any that the motion process never reported."""
+        return self.take_reports(last_reports) + self._abandon()
+
+    def step(self, now_ns: int) -> None:
+        self._step(now_ns)
+        if now_ns >= self._heartbeat_at_ns:
+            self._heartbeat_at_ns = now_ns + HEARTBEAT_EVERY_NS
+            healthy = self._cameras_started() and not self.alarms.stop_the_feed
+            self._send(Heartbeat(healthy, self.paused))
+            if healthy and (self._enable_asked or self.config.station.auto_enable):
+                self._enable_asked = not self._send(Enable())
+
+    def _command(self, commands: list[Command]) -> None:
+        """Send in order. What the link can't take now goes with the next call."""
+        self._unsent += commands
+        while self._unsent and self._send(self._unsent[0]):
+            self._unsent.popleft()
+
+    @abstractmethod
+    def _on_report(self, report: Report) -> list[Finished]: ...
+
+    @abstractmethod
+    def _step(self, now_ns: int) -> None: ...
+
+    @abstractmethod
+    def _abandon(self) -> list[Finished]: ...
+
+    @abstractmethod
+    def _cameras_started(self) -> bool: ...
