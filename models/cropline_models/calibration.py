@@ -163,7 +163,8 @@ class Calibration:
 
     def _balance(self, rule: Rule) -> float:
         """The least sum of the two rates, smoothed so that no single item places the threshold."""
-        candidates, step = np.linspace(*self._candidates[[0, -1]], _GRID_POINTS, retstep=True)
+        lowest, highest = float(self._candidates[0]), float(self._candidates[-1])
+        candidates, step = np.linspace(lowest, highest, _GRID_POINTS, retstep=True)
         rates = [side.errors(candidates, rule.views, rule.k) for side in (self._good, self._bad)]
         # Each rate is the distribution of its items' scores, so Silverman's rule gives the width.
         variances = [np.cov(candidates[1:], aweights=np.abs(np.diff(r)), ddof=0) for r in rates]

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cropline_edge.config.devices import CameraDevice, GpioSection
 from cropline_edge.config.fields import (
     File,
     Lag,
@@ -76,25 +77,16 @@ class EyeSection(PinSection):
     position_mm: Position
 
 
-class CameraSection(Section):
-    name: Name
-    kind: Literal["usb", "video", "folder"]
-    source: File
+class CameraSection(CameraDevice):
     position_mm: Position
     field_mm: float = Field(gt=0, le=10_000)
     direction: Literal["right", "left", "down", "up"]
-    fps: float = Field(30, ge=1, le=500)
-    size_px: tuple[Side, Side] = Field((640, 480), strict=False)
     views: int = Field(1, ge=1, le=8)
     lanes: Annotated[list[LaneNumber], Field(min_length=1)] | None = None
     region_px: tuple[Pixels, Pixels, Side, Side] | None = Field(None, strict=False)
     background: File | None = None
     brightness_contrast: int = Field(40, ge=1, le=255)
     colour_contrast: int = Field(12, ge=1, le=255)
-
-    @property
-    def recorded(self) -> bool:
-        return self.kind in ("video", "folder")
 
 
 class EjectorSection(PinSection):
@@ -105,10 +97,6 @@ class EjectorSection(PinSection):
     close_lag_ms: Lag
     max_on_ms: float = Field(1500, ge=1, le=10_000)
     max_duty: float = Field(0.8, gt=0, le=1)
-
-
-class GpioSection(Section):
-    chip: File | None = None
 
 
 class Config(Section):

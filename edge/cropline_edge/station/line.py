@@ -30,7 +30,7 @@ class Line(ABC):
         self.rules = rules
         """By lane. Replace it, and items first seen from then on get the new rules and model."""
         self.paused = False
-        """Holds the feed. Ending a pause is no enable: a line that a fault stopped stays stopped."""
+        """Holds the feed. Ending a pause is no enable: after a fault the line stays stopped."""
         self.alarms = Alarms()
         self.line_ok = False
         self._send = send

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import cropline_models
 from cropline_edge.config.schema import Config
+from cropline_edge.station.devices import recorded_pictures
 from cropline_edge.station.lane_picture import lane_picture
-from cropline_edge.station.wiring import recorded_pictures
 from cropline_hardware.errors import DeviceError
 from cropline_models.errors import InputError
 from cropline_models.model import Model

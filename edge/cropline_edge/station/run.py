@@ -6,11 +6,11 @@ from contextlib import closing
 
 from cropline_edge.config.schema import Config
 from cropline_edge.station.daemon import run_station
+from cropline_edge.station.devices import camera_opener, gpio_opener
 from cropline_edge.station.preflight import check_files, load_station_model
 from cropline_edge.station.records import Records
 from cropline_edge.station.rules import rules_by_lane
 from cropline_edge.station.vision import Vision
-from cropline_edge.station.wiring import camera_opener, gpio_opener
 from cropline_hardware.units import MS
 from cropline_models.errors import InputError
 
@@ -44,5 +44,5 @@ def run(config: Config, enable: bool) -> Counter[str]:
     with closing(Records(config, simulated=simulated, flush_s=FLUSH_S)) as records:
         start_ns = time.monotonic_ns() + PLAY_AFTER_NS
         cameras = [camera_opener(camera, start_ns) for camera in config.camera]
-        run_station(config, rules, gpio_opener(config), cameras, records, attend)
+        run_station(config, rules, gpio_opener(config.gpio), cameras, records, attend)
     return records.counts

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 
 class Frame(NamedTuple):
-    exposed_at_ns: int
+    exposed_at_ns: int  # The middle of the exposure.
     bgr: NDArray[np.uint8]  # Height x width x 3. The camera never writes to it again.
+    spread_ns: int = 0  # No row was exposed earlier than this before `exposed_at_ns`.
 
 
 class Camera(Protocol):
