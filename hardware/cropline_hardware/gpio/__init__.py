@@ -16,6 +16,7 @@ class Wiring:
     outputs: tuple[Pin, ...] = ()
     inputs: tuple[Pin, ...] = ()
     counters: tuple[Pin, ...] = ()  # Inputs that report only their rising edges.
+    quadrature: tuple[Pin, ...] = ()  # Inputs that report both edges, at a high rate.
 
 
 class Edge(NamedTuple):

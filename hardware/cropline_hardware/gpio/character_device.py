@@ -26,6 +26,7 @@ class GpiodLines:
         self._request: gpiod.LineRequest | None = None
         settings = {pin.number: _output(pin) for pin in wiring.outputs}
         settings |= {pin.number: _input(pin, Detect.BOTH) for pin in wiring.inputs}
+        settings |= {pin.number: _input(pin, Detect.BOTH) for pin in wiring.quadrature}
         settings |= {pin.number: _input(pin, Detect.RISING) for pin in wiring.counters}
         if not settings:
             return

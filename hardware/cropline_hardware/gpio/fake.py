@@ -20,7 +20,8 @@ class FakeGpio:
         self.transitions: list[Transition] = []
         self._clock = clock
         self._outputs = {pin.number: False for pin in wiring.outputs}
-        self._inputs = {pin.number: False for pin in wiring.inputs + wiring.counters}
+        inputs = wiring.inputs + wiring.counters + wiring.quadrature
+        self._inputs = {pin.number: False for pin in inputs}
         self._script = iter(script)
         self._next = next(self._script, None)
 
