@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PI_LIBRARIES := .venv/pi-libraries/installed
 PEERS := .venv-peers/installed
 
 .PHONY: demo test lint soak bench
@@ -8,7 +9,7 @@ PEERS := .venv-peers/installed
 demo: $(INSTALLED)
 	$(BIN)/cropline demo
 
-test: $(INSTALLED)
+test: $(INSTALLED) $(PI_LIBRARIES)
 	$(BIN)/pytest
 
 lint: $(INSTALLED)
@@ -29,6 +30,11 @@ bench: $(INSTALLED) $(PEERS)
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[demo,dev]'
+	touch $@
+
+# The drivers are tested against these. Off a Pi they can't run, so they stay off the import path.
+$(PI_LIBRARIES): $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $(@D) 'picamera2>=0.3.38' 'rpi-lgpio>=0.6'
 	touch $@
 
 # Ultralytics is under the AGPL, so it stays out of the product's environment.

@@ -16,7 +16,7 @@ class CameraHealth:
         self.started = False
         self._live = live
         self._patience_ns = max(BLIND_AFTER_NS, round(3 * SECOND / fps))
-        self._blind_at_ns = now_ns + START_WITHIN_NS
+        self._blind_at_ns = now_ns + max(START_WITHIN_NS, self._patience_ns)
         self._reopen_at_ns = 0
         self._symptom = SILENT
         self._last_sample = b""

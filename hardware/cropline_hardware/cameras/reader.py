@@ -5,12 +5,14 @@ from collections import deque
 from contextlib import closing
 
 from cropline_hardware.cameras import Camera, Frame, OpenCamera
+from cropline_hardware.cameras.isolated import IsolatedCamera
 from cropline_hardware.errors import DeviceError
 
 # When vision falls further behind, the oldest frames go; their items count as uninspected.
 MAX_WAITING_FRAMES = 8
-# A thread stuck in a driver can't be killed, only left behind.
+# A driver stuck in the kernel can't be killed, only left behind.
 MAX_THREADS = 4
+RELEASE_WITHIN_S = 0.5
 
 
 class CameraReader:
@@ -21,23 +23,36 @@ class CameraReader:
         self._waiting: deque[Frame | DeviceError] = deque(maxlen=MAX_WAITING_FRAMES)
         self._threads: list[threading.Thread] = []
         self._retired = threading.Event()
+        self._camera: Camera | None = None
+        self._reopening = False
         self._start(open_camera())
 
     def take(self) -> list[Frame | DeviceError]:
         return [self._waiting.popleft() for _ in range(len(self._waiting))]
 
     def reopen(self) -> None:
+        """Return at once. A camera may take many seconds to open, so that is not interrupted."""
+        if self._reopening:
+            return
         self._retired.set()
+        self._abort()
         self._threads = [thread for thread in self._threads if thread.is_alive()]
         if len(self._threads) < MAX_THREADS:
             self._start(None)
 
     def close(self) -> None:
         self._retired.set()
-        self._threads[-1].join(1.0)
+        for thread in self._threads[-1:]:
+            thread.join(RELEASE_WITHIN_S)
+            self._abort()
+            thread.join(RELEASE_WITHIN_S)
+
+    def _abort(self) -> None:
+        if isinstance(self._camera, IsolatedCamera):
+            self._camera.abort()
 
     def _start(self, camera: Camera | None) -> None:
-        self._retired = threading.Event()
+        self._retired, self._camera, self._reopening = threading.Event(), camera, camera is None
         thread = threading.Thread(
             target=self._read, args=(camera, self._threads[-1:], self._retired), daemon=True
         )
@@ -48,11 +63,25 @@ class CameraReader:
         self, camera: Camera | None, earlier: list[threading.Thread], retired: threading.Event
     ) -> None:
         for thread in earlier:
-            thread.join(0.5)  # It has the device open, unless it is stuck.
+            thread.join(RELEASE_WITHIN_S)  # It has the device open, unless it is stuck.
         try:
-            with closing(camera or self._open_camera()) as opened:
-                while (frame := opened.read()) and not retired.is_set():
+            with closing(camera or self._open_again()) as opened:
+                while not retired.is_set():
+                    frame = opened.read()
+                    if retired.is_set():
+                        return
+                    self._reopening = False
+                    if frame is None:
+                        self.ended = True
+                        return
                     self._waiting.append(frame)
-                self.ended = frame is None
-        except DeviceError as error:
-            self._waiting.append(error)
+        except (DeviceError, OSError) as error:
+            if not retired.is_set():
+                self._waiting.append(DeviceError(str(error)))
+                self._reopening = False
+
+    def _open_again(self) -> Camera:
+        self._camera = self._open_camera()
+        # An isolated camera's first read has a time limit of its own, and may wait for its turn.
+        self._reopening = isinstance(self._camera, IsolatedCamera)
+        return self._camera

@@ -37,7 +37,9 @@ class GpiodLines:
                 consumer="cropline",
                 event_buffer_size=KERNEL_EVENT_LIMIT,
             )
-        except OSError as error:
+        except (OSError, ValueError) as raised:
+            # gpiod raises ValueError for a pin beyond the chip's last.
+            error = raised if isinstance(raised, OSError) else OSError(errno.EINVAL, "no such pin")
             remedy = REMEDY_BY_ERRNO.get(error.errno or 0, "Check gpio.chip in the config.")
             raise DeviceError(
                 f"can't claim GPIO {', '.join(map(str, settings))}: {error.strerror}. {remedy}"
@@ -74,18 +76,25 @@ class GpiodLines:
 
 def _output(pin: Pin) -> gpiod.LineSettings:
     return gpiod.LineSettings(
-        direction=Direction.OUTPUT, active_low=pin.active_low, output_value=Value.INACTIVE
+        direction=Direction.OUTPUT,
+        active_low=pin.active_low,
+        output_value=Value.INACTIVE,
+        bias=_towards_inactive(pin),
     )
 
 
 def _input(pin: Pin, detect: Detect) -> gpiod.LineSettings:
-    # Pulled to inactive, so a broken wire reads as "off".
     return gpiod.LineSettings(
         direction=Direction.INPUT,
         edge_detection=detect,
         active_low=pin.active_low,
-        bias=Bias.PULL_UP if pin.active_low else Bias.PULL_DOWN,
+        bias=_towards_inactive(pin),
     )
+
+
+def _towards_inactive(pin: Pin) -> Bias:
+    """A broken wire then reads as "off", and a released output is not pulled on."""
+    return Bias.PULL_UP if pin.active_low else Bias.PULL_DOWN
 
 
 def _header_chip() -> Path:

@@ -1,0 +1,88 @@
+"""Runs a camera's driver in a process of its own, which can be killed to free the device."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from cropline_hardware.cameras import Camera, Frame
+from cropline_hardware.child import Child, Link
+from cropline_hardware.errors import DeviceError
+
+OPEN_WITHIN_S = 20
+READ_WITHIN_S = 8
+CLOSE_WITHIN_S = 0.5
+NEXT = "next"
+
+
+class IsolatedCamera:
+    """Calls `driver`, named as "module:class", with `args` in the new process.
+
+    Only the name crosses over, so this process never loads the driver's library. A picture comes
+    through a file in memory, which the driver fills only when it is asked for the next one.
+    """
+
+    def __init__(self, driver: str, *args: object) -> None:
+        self._pixels = os.memfd_create("frame")
+        path = f"/proc/{os.getpid()}/fd/{self._pixels}"
+        try:
+            self._child = Child("camera", _serve, path, driver, args)
+            self._child.first_messages(OPEN_WITHIN_S)
+        except BaseException:
+            os.close(self._pixels)
+            raise
+
+    def read(self) -> Frame:
+        link = self._child.link
+        link.send(NEXT)
+        match link.receive(READ_WITHIN_S):
+            case [(exposed_at_ns, spread_ns, shape)]:
+                bgr = np.empty(shape, np.uint8)
+                os.preadv(self._pixels, [bgr.data], 0)
+                return Frame(exposed_at_ns, bgr, spread_ns)
+            case [DeviceError() as error]:
+                raise error
+        self.abort()
+        raise DeviceError("its driver hung or crashed. Check its cable and power.")
+
+    def abort(self) -> None:
+        """End a `read` that another thread waits in, and free the device."""
+        self._child.process.kill()
+
+    def close(self) -> None:
+        os.close(self._pixels)
+        self._child.stop(CLOSE_WITHIN_S)
+
+
+def _serve(link: Link, path: str, driver: str, args: tuple[Any, ...]) -> None:
+    pixels = os.open(path, os.O_WRONLY)
+    module, name = driver.split(":")
+    with _calling_driver(OPEN_WITHIN_S):
+        open_camera: Callable[..., Camera] = getattr(import_module(module), name)
+        camera = open_camera(*args)
+    with closing(camera):
+        try:
+            link.send("opened")
+            while not link.closed:
+                if link.receive(60.0):
+                    with _calling_driver(READ_WITHIN_S):
+                        frame = camera.read()
+                    assert frame, "only recordings end"
+                    os.pwrite(pixels, np.ascontiguousarray(frame.bgr).data, 0)
+                    link.send((frame.exposed_at_ns, frame.spread_ns, frame.bgr.shape))
+        except DeviceError as error:
+            link.send(error)  # Now, since a failed camera may hang as it closes.
+        finally:
+            signal.alarm(READ_WITHIN_S)
+
+
+@contextmanager
+def _calling_driver(limit_s: int) -> Iterator[None]:
+    # The kernel ends the process at the alarm, so it can't outlive a killed station while stuck.
+    signal.alarm(limit_s + 1)
+    yield
+    signal.alarm(0)
