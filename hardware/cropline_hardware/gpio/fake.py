@@ -1,5 +1,6 @@
 """GPIO that plays a script of input edges and remembers every output transition."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -24,6 +25,11 @@ class FakeGpio:
         self._inputs = {pin.number: False for pin in inputs}
         self._script = iter(script)
         self._next = next(self._script, None)
+
+    def play(self, edges: Iterable[Edge]) -> None:
+        """Add edges to the end of the script."""
+        self._script = itertools.chain(self._script, edges)
+        self._next = self._next or next(self._script, None)
 
     def write(self, pin: int, active: bool) -> None:
         if self._outputs[pin] != active:
