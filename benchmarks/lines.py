@@ -16,6 +16,7 @@ def write_line(
     table = tomlkit.loads(template("conveyor")).unwrap()
     table["belt"]["speed_mm_s"], table["model"]["view_ms"] = speed_mm_s, 2
     table["ejector"][0] |= {"position_mm": ejector_mm, "open_lag_ms": 6, "close_lag_ms": 8}
+    table["belt"]["encoder"]["mm_per_pulse"] = 2
     first = table["camera"][0] | camera
     table["camera"] = [first | {"name": f"c{n}", "source": f"c{n}"} for n in range(cameras)]
     if not eye:

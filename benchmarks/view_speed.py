@@ -18,9 +18,8 @@ import numpy as np
 from cropline_edge.config.load import parse_config
 from cropline_edge.config.template import template
 from cropline_edge.demo.model import cached_demo_model
-from cropline_edge.sim.camera import SimulatedView
-from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.rendered import RenderedProduce
+from cropline_edge.sim.simulation import plant_for
 from cropline_models.locate import Locator, Scene
 
 FRAMES, ROUNDS = 50, 20
@@ -30,14 +29,15 @@ def main() -> None:
     model = cached_demo_model()
     config = parse_config(tomllib.loads(template("conveyor")), Path("bench.toml"))
     camera = config.camera[0]
-    plant = Plant(config, RenderedProduce(0), FRAMES, items_per_s=1)
-    view = SimulatedView(plant, camera)
+    plant = plant_for(config, RenderedProduce(0), FRAMES, items_per_s=1)
+    view = plant.view(camera)
     in_view_s = [plant.belt.s_at(fruit.middle_mm + camera.position_mm) for fruit in plant.fruit]
     frames = [view.picture(round(at_s * camera.fps)) for at_s in in_view_s]
     locator = Locator(Scene(camera.field_mm, 50, 90, 8, 40, 12), view.picture(0))
 
     def locate_crop_classify(bgr):
-        blobs = locator.find(bgr, travel_mm=1)
+        blobs = locator.find(bgr)
+        locator.learn(travel_mm=1)
         blob = min(blobs, key=lambda each: abs(each.left_mm + each.right_mm - camera.field_mm))
         return model.classify(locator.crop(bgr, blob.left_mm, blob.right_mm))
 

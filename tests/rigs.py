@@ -1,5 +1,6 @@
 """Configs made from the one that `init` writes, and simulated runs of them."""
 
+import copy
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,8 @@ import tomlkit
 from cropline_edge.config.load import parse_config
 from cropline_edge.config.template import template
 from cropline_edge.sim.faults import Fault
-from cropline_edge.sim.judge import landings
-from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.rendered import RenderedProduce
-from cropline_edge.sim.simulation import Simulation, simulated
+from cropline_edge.sim.simulation import Simulation, plant_for, simulated
 
 NO_EYE = {"photo_eye": None}
 SET_SPEED = {"belt.encoder": None, "belt.running": {"pin": 23, "active": "low"}}
@@ -20,7 +19,7 @@ SET_SPEED = {"belt.encoder": None, "belt.running": {"pin": 23, "active": "low"}}
 
 def table(changes=None):
     """Apply {"camera.0.fps": 60}, or "camera.*.fps" for all. None removes a key."""
-    root = tomllib.loads(template("conveyor"))
+    root = tomllib.loads(template((changes or {}).get("rig", "conveyor")))
     for dotted, value in (changes or {}).items():
         *parents, key = dotted.split(".")
         nodes = [root]
@@ -34,7 +33,7 @@ def table(changes=None):
             if value is None:
                 del node[key]
             else:
-                node[key] = value
+                node[key] = copy.deepcopy(value)
     return root
 
 
@@ -54,7 +53,7 @@ def ejector(pin, **changes):
 
 @dataclass
 class Run:
-    plant: Plant
+    plant: object
     summary: dict
     records: list
     transitions: list
@@ -67,10 +66,10 @@ def simulate(folder, model, changes=None, *, items=60, faults=(), seed=0, tamper
     station = simulated(config(changes), folder)
     produce = options.pop("produce", RenderedProduce(seed))
     realtime = options.pop("realtime", False)
-    plant = Plant(station, produce, items, seed, [Fault(name) for name in faults], **options)
+    plant = plant_for(station, produce, items, seed, [Fault(name) for name in faults], **options)
     simulation, records = Simulation(plant, model), []
     if tamper:
         tamper(simulation)
     summary = simulation.run(realtime, records.append)
-    landed = landings(plant, simulation.transitions)
+    landed = plant.landings(simulation.transitions)
     return Run(plant, summary, records, simulation.transitions, landed, simulation.score.claims)

@@ -5,7 +5,7 @@ of a pale cauliflower still make one item.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -55,14 +55,13 @@ class Locator:
         self._limits = (scene.brightness_contrast, scene.colour_contrast, scene.colour_contrast)
         self._previous = self._thumbnail(empty_belt)
         self._background: Array = self._previous.astype(np.float32)
-        self._empty = self._previous
+        self._first = self._empty = self._latest = self._previous
         self._mask: Array = np.zeros(self._size[::-1], np.uint8)
         self._steady_mm = np.zeros(columns)
 
-    def find(self, bgr: Bgr, travel_mm: float = 0.0) -> list[Blob]:
-        """Return what lies on the belt, which has moved by `travel_mm` since the last call."""
-        thumbnail = self._thumbnail(bgr)
-        self._mask = self._differences(thumbnail, self._empty)
+    def find(self, bgr: Bgr) -> list[Blob]:
+        self._latest = self._thumbnail(bgr)
+        self._mask = self._differences(self._latest, self._empty)
         widths = _counts(self._mask, axis=0)
         cells_per_mm = 1 / self._cell_mm
         min_cells = self._scene.min_length_mm * cells_per_mm
@@ -73,14 +72,12 @@ class Locator:
                 cuts = left <= 1, right >= len(widths) - 1
                 waisted = _has_waist(self._mask[:, left:right], min_cells)
                 blobs.append(Blob(left * self._cell_mm, right * self._cell_mm, *cuts, waisted))
-        if travel_mm > 0:
-            self._learn(thumbnail, widths > 0, travel_mm)
         return blobs
 
     def crop(self, bgr: Bgr, left_mm: float, right_mm: float) -> Bgr | None:
         """Copy the tight box of a blob in the picture last searched.
 
-        Return None if the side of the picture cuts the item, since a defect could hide there.
+        Return None if the picture's side cuts the item, or another lies beside it.
         """
         columns, rows = self._size
         left, right = round(left_mm / self._cell_mm), round(right_mm / self._cell_mm)
@@ -89,6 +86,10 @@ class Locator:
         if not runs:
             return None
         top, bottom = max(runs, key=lambda run: int(lengths[run[0] : run[1]].sum()))
+        min_cells = self._scene.min_length_mm / self._cell_mm
+        abreast = sum(stop - start > 0.7 * min_cells for start, stop in runs) > 1
+        if abreast or _has_waist(self._mask[top:bottom, left:right].T, min_cells):
+            return None
         if max(lengths[0] * (top == 0), lengths[-1] * (bottom == rows)) > 0.5 * lengths.max():
             return None
         # The thumbnail places an edge only to within a cell; the full picture does the rest.
@@ -115,7 +116,16 @@ class Locator:
         core = cv2.erode(cv2.bitwise_not(alike), SPECK, anchor=(0, 0))
         return cv2.dilate(core, SPECK, anchor=(1, 1))
 
-    def _learn(self, thumbnail: Array, occupied: Array, travel_mm: float) -> None:
+    def backgrounds(self) -> tuple[Bgr, Bgr]:
+        """Return small pictures of the empty belt, as it was at first and as it is now."""
+        first, now = (
+            cv2.cvtColor(each, cv2.COLOR_YCrCb2BGR) for each in (self._first, self._empty)
+        )
+        return cast(Bgr, first), cast(Bgr, now)
+
+    def learn(self, travel_mm: float) -> None:
+        """Update the background from the last picture, `travel_mm` after the one before."""
+        thumbnail, occupied = self._latest, _counts(self._mask, axis=0) > 0
         # What stays put while the belt runs further than any item is long belongs to the scene:
         # a change of light, or the place where a fruit lay when the station started.
         changed = _counts(self._differences(thumbnail, self._previous), axis=0) > 0

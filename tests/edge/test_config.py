@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import rigs
-from cropline_edge.config.load import load_config
+from cropline_edge.config.load import CONFIG_BY_RIG, load_config
 from cropline_edge.config.template import template
 from cropline_models.errors import InputError
 
@@ -19,7 +19,7 @@ from cropline_models.errors import InputError
         ({"outlets.passs": "end"}, "Did you mean pass?"),
         ({"ejectors": []}, "Did you mean ejector?"),
         ({"ejector.0.active": None}, "ejector[1].active is missing"),
-        ({"ejector.0.pin": 24}, "ejector[1].pin = 24 is already used by photo_eye[1].pin"),
+        ({"ejector.0.pin": 24}, "photo_eye[1].pin = 24 is already used by ejector[1].pin"),
         ({"ejector.0.pin": True}, "ejector[1].pin = True"),
         ({"ejector.0.position_mm": 200}, "no belt speed works"),
         ({"ejector.0.position_mm": float("nan")}, "finite"),
@@ -30,12 +30,16 @@ from cropline_models.errors import InputError
         ({"ejector": rigs.ejector(17)}, "write it as [[ejector]]"),
         ({"belt.encoder": None}, "[belt.encoder] or [belt.running]"),
         ({"belt.encoder.mm_per_pulse": 20}, "too coarse"),
-        ({"belt.encoder.mm_per_pulse": 0.01}, "highest speed that works is 100 mm/s"),
+        ({"belt.encoder.mm_per_pulse": 0.01}, "highest speed that works is 40 mm/s"),
+        ({"model.view_ms": 150, "ejector.0.position_mm": 900}, "classifying falls behind"),
+        ({"station.data_dir": "a\0b"}, "zero character"),
+        ({"gpio": {"backend": "rpi-gpio"}}, "would lose its pulses"),
+        ({"camera.0.kind": "rtsp", "camera.0.source": "rtsp://127.0.0.1/a"}, "Use it on a stand"),
         ({"belt.speed_mm_s": "300"}, "belt.speed_mm_s = '300'"),
         ({"camera.0.fps": 2}, "gets too few frames"),
         ({"camera.0.field_mm": 95}, "can't show a whole item"),
         ({"camera.1.name": "top"}, "2 cameras are named 'top'"),
-        ({"camera.*.source": "/dev/video0"}, "3 cameras use /dev/video0"),
+        ({"camera.*.source": "/dev/video0"}, "camera[2].source is also that of camera[1]"),
         ({"camera.0.region_px": [100, 0, 600, 480]}, "reaches outside size_px"),
         ({"camera": rigs.table()["camera"] * 3}, "at most 8"),
         ({"belt.lanes": 2, "camera.*.lanes": [1]}, "no camera sees lane 2"),
@@ -73,7 +77,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         pytest.param(template("conveyor").encode("utf-16"), "Save it as UTF-8", id="utf-16"),
         pytest.param(b"format = 1\nrig = conveyor", "line 2", id="no quotes"),
         pytest.param(b"#" * 2_000_000, "over 1 MB", id="huge"),
-        pytest.param(b"", "format is missing", id="empty"),
+        pytest.param(b"", "must say rig", id="empty"),
     ],
 )
 def test_an_unreadable_config_gets_status_2_and_a_message(cropline, tmp_path, content, message):
@@ -94,9 +98,11 @@ def test_init_writes_a_valid_config_and_never_overwrites(cropline, tmp_path):
 
 
 def test_the_config_reference_names_every_key():
-    from cropline_edge.config.schema import Config
-
-    schema = Config.model_json_schema(mode="serialization")
-    keys = {key for table in (schema, *schema["$defs"].values()) for key in table["properties"]}
-    words = set(re.findall(r"\w+", (Path(__file__).parents[2] / "docs/config.md").read_text()))
+    schemas = [rig.model_json_schema(mode="serialization") for rig in CONFIG_BY_RIG.values()]
+    tables = [table for schema in schemas for table in (schema, *schema["$defs"].values())]
+    keys = {key for table in tables for key in table["properties"]}
+    docs = Path(__file__).parents[2] / "docs"
+    words = set(
+        re.findall(r"\w+", (docs / "config.md").read_text() + (docs / "devices.md").read_text())
+    )
     assert keys - words == set()

@@ -15,6 +15,19 @@ def belt(*discs, level=70):
     return bgr
 
 
+def look(locator, bgr, travel_mm):
+    blobs = locator.find(bgr)
+    locator.learn(travel_mm)
+    return blobs
+
+
+@pytest.mark.parametrize("apart_px", [90, 130])
+def test_two_fruit_abreast_give_no_crop(apart_px):
+    locator, bgr = Locator(SCENE, belt()), belt((300, 90, 45), (300, 90 + apart_px, 45))
+    (blob,) = locator.find(bgr)
+    assert locator.crop(bgr, *blob[:2]) is None
+
+
 def test_items_are_found_with_their_ends_and_a_speck_is_not():
     blobs = Locator(SCENE, belt()).find(belt((20, 150, 60), (300, 150, 60), (500, 150, 8)))
     assert [(blob.left_cut, blob.right_cut) for blob in blobs] == [(True, False), (False, False)]
@@ -42,10 +55,10 @@ def test_two_touching_fruit_have_a_waist_and_a_patchy_one_has_none():
 
 def test_a_fruit_in_the_first_frame_is_forgotten_once_the_belt_has_run():
     locator = Locator(SCENE, belt((300, 150, 60)))
-    assert [len(locator.find(belt(), travel_mm=50)) for _ in range(7)] == [1] * 5 + [0] * 2
+    assert [len(look(locator, belt(), 50)) for _ in range(7)] == [1] * 5 + [0] * 2
 
 
 def test_a_fruit_that_stands_is_never_learnt_but_slow_light_is():
     locator = Locator(SCENE, belt())
-    assert all(len(locator.find(belt((300, 150, 60)))) == 1 for _ in range(200))
-    assert not any(locator.find(belt(level=level), travel_mm=10) for level in range(70, 170))
+    assert all(len(look(locator, belt((300, 150, 60)), 0)) == 1 for _ in range(200))
+    assert not any(look(locator, belt(level=level), 10) for level in range(70, 170))

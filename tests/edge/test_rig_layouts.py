@@ -1,6 +1,5 @@
-"""Other machines than the one that `init` describes, and ones whose parts fail unannounced."""
+"""Other machines than the one that `init` describes."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -9,8 +8,8 @@ from hypothesis import strategies as st
 
 import rigs
 from cropline_edge.sim import simulation as simulation_module
-from cropline_edge.sim.faults import Fault
-from cropline_edge.sim.judge import FLOOR, landings
+from cropline_edge.sim.faults import STAND_FAULTS, Fault
+from cropline_edge.sim.plant import FLOOR
 from cropline_edge.sim.virtual import run_virtual
 from cropline_hardware.units import MS
 from rigs import NO_EYE, simulate
@@ -35,6 +34,11 @@ LAYOUTS = {
             TOP | {"name": f"c{n}", "source": f"c{n}", "position_mm": 200 * n} for n in range(8)
         ],
         "ejector.0.position_mm": 1800,
+    },
+    "a one-channel encoder": {"belt.encoder.pin_b": None},
+    "a guard, lights and a heartbeat": {
+        key: {"pin": pin, "active": "high"}
+        for pin, key in enumerate(["guard", "lights", "heartbeat"])
     },
     "a region of the picture": {"camera.0.region_px": [60, 100, 500, 300]},
     "the eye inside the picture": {"photo_eye.0.position_mm": 250},
@@ -88,44 +92,6 @@ def test_a_crashing_model_passes_nothing_and_stops_the_feed(tmp_path, demo_model
     assert [t.active for t in run.transitions if t.pin == 27] == [True, False]
 
 
-def with_signals(**changes):
-    def tamper(simulation):
-        signals = replace(simulation.plant.signals(), **changes)
-        simulation.plant.signals = lambda: signals
-
-    return tamper
-
-
-def test_the_cameras_stand_in_for_a_dead_photo_eye(tmp_path, demo_model):
-    run = simulate(tmp_path, demo_model, items=20, tamper=with_signals(eye_edges_mm={}))
-    assert (run.summary["records"], run.summary["misrouted"]) == (20, 0)
-    assert "photo-eye misses" in run.summary["alarms"][0]
-
-
-@pytest.mark.parametrize(
-    ("signals", "alarm"),
-    [({"encoder": None}, "don't move with the belt"), ({"eye_edges_mm": {24: [300]}}, "no end")],
-    ids=["dead encoder", "dirty photo-eye"],
-)
-def test_a_silent_failure_stops_the_feed(tmp_path, demo_model, signals, alarm):
-    run = simulate(tmp_path, demo_model, items=40, tamper=with_signals(**signals))
-    assert any(alarm in message for message in run.summary["alarms"])
-    line_ok = [t for t in run.transitions if t.pin == 27]
-    assert not line_ok[1].active and line_ok[1].at_ns < 6000 * MS
-
-
-def test_a_camera_set_the_wrong_way_round_stops_the_feed(tmp_path, demo_model, monkeypatch):
-    from cropline_edge.sim import virtual
-
-    view = virtual.SimulatedView
-    backwards = {"direction": "left"}
-    monkeypatch.setattr(
-        virtual, "SimulatedView", lambda p, c: view(p, c.model_copy(update=backwards))
-    )
-    run = simulate(tmp_path, demo_model, NO_EYE | {"camera": [TOP]}, items=20)
-    assert any("direction" in message for message in run.summary["alarms"])
-
-
 @pytest.mark.parametrize(("delay_ms", "expected"), [(100, FLOOR), (400, "reject")])
 def test_the_judge_notices_a_mistimed_valve(tmp_path, demo_model, monkeypatch, delay_ms, expected):
     def delayed(*arguments):
@@ -134,13 +100,13 @@ def test_the_judge_notices_a_mistimed_valve(tmp_path, demo_model, monkeypatch, d
     monkeypatch.setattr(simulation_module, "run_virtual", delayed)
     run = simulate(tmp_path, demo_model)
     assert run.summary["misrouted"] > 5
-    assert expected in landings(run.plant, run.transitions).values()
+    assert expected in run.landed.values()
 
 
 @settings(max_examples=15)
 @given(
     seed=st.integers(0, 10_000),
-    faults=st.sets(st.sampled_from(Fault)),
+    faults=st.sets(st.sampled_from([fault for fault in Fault if fault not in STAND_FAULTS])),
     finder=st.sampled_from([{}, NO_EYE, TWO_LANES]),
     speed_mm_s=st.sampled_from([300, 700]),
 )

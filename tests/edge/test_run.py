@@ -13,9 +13,8 @@ import tomlkit
 import rigs
 from brokers import items_in, listening
 from cropline_edge.demo.model import train_demo_model
-from cropline_edge.sim.camera import SimulatedView
-from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.rendered import RenderedProduce
+from cropline_edge.sim.simulation import plant_for
 from waiting import wait_for
 
 NO_PINS = dict.fromkeys(["belt.encoder", "line_ok", "enable_switch", "photo_eye", "ejector"])
@@ -24,10 +23,10 @@ BELT = {"belt.speed_mm_s": 600}
 
 def film(folder, kind):
     """Film a few fruit with the three cameras. Return them, and the config's changes."""
-    plant = Plant(rigs.config(BELT), RenderedProduce(1), 12, 1)
+    plant = plant_for(rigs.config(BELT), RenderedProduce(1), 12, 1)
     changes = NO_PINS | BELT | {"camera.*.kind": kind}
     for n, camera in enumerate(plant.config.camera):
-        view = SimulatedView(plant, camera)
+        view = plant.view(camera)
         source = folder / (f"{camera.name}.avi" if kind == "video" else camera.name)
         changes[f"camera.{n}.source"] = source.name
         frames = map(view.picture, range(round(plant.end_s * camera.fps)))

@@ -18,7 +18,7 @@ from cropline_hardware.motion.messages import (
     Route,
     Trip,
 )
-from cropline_hardware.motion.setup import Encoder, MotionSetup, SetSpeed, ValveSetup
+from cropline_hardware.motion.setup import Encoder, MotionSetup, PanelSetup, SetSpeed, ValveSetup
 from cropline_hardware.units import MS
 
 ENCODER, EYE, SWITCH, VALVE, OTHER_VALVE, LINE_OK = 1, 2, 3, 10, 11, 20
@@ -34,11 +34,15 @@ def pulses(*stretches):
 
 
 class Bench:
-    def __init__(self, script=None, max_on_ms=500, max_duty=1.0, enable=True, **setup):
+    def __init__(self, script=None, max_on_ms=500, max_duty=1.0, enable=True, panel=None, **setup):
         self.now_ns, self.reports, self.heard = 0, [], True
         valves = [ValveSetup(Pin(n), 0.010, 0.020, max_on_ms * MS, max_duty) for n in (10, 11)]
         defaults = {"belt": Encoder(Pin(ENCODER), 1.0), "eyes": (Pin(EYE),)}
-        setup = MotionSetup(valves=tuple(valves), line_ok=Pin(LINE_OK), **defaults | setup)
+        setup = MotionSetup(
+            valves=tuple(valves),
+            panel=PanelSetup(line_ok=Pin(LINE_OK), **panel or {}),
+            **defaults | setup,
+        )
         script = pulses((100_000, 1)) if script is None else script
         self.gpio = FakeGpio(setup.wiring, lambda: self.now_ns, script)
         self.motion = Controller(setup, self.gpio, lambda: self.now_ns, self.hear)
@@ -235,7 +239,7 @@ def test_a_pause_holds_the_feed_and_its_end_is_no_enable():
 def test_the_switch_enables_only_by_being_turned_on_and_a_spike_does_not():
     times_ms = [100, 102, 300, 600]
     edges = [Edge(ms * MS, SWITCH, n % 2 == 0, n + 1) for n, ms in enumerate(times_ms)]
-    bench = Bench(edges, enable_switch=Pin(SWITCH))
+    bench = Bench(edges, panel={"enable_switch": Pin(SWITCH)})
     bench.run_to(700)
     bench.send(Enable())
     bench.run_to(1000)
@@ -278,3 +282,63 @@ def test_every_item_gets_one_outcome_and_no_valve_outstays_its_limit(stretches, 
     times = bench.switched()
     assert sorted(outcome.item for outcome in bench.events(Outcome)) == list(range(len(routes)))
     assert all(off - on <= 150.1 for on, off in zip(times[::2], times[1::2], strict=True))
+
+
+def switched_on(pin, *times_ms):
+    return [Edge(round(ms * MS), pin, n % 2 == 0, n + 1) for n, ms in enumerate(times_ms)]
+
+
+def test_a_dip_on_the_switchs_wire_does_not_restart_a_stopped_line():
+    script = switched_on(SWITCH, 10, 500, 500.1, 700, 800, 801, 802)
+    bench = Bench(script, panel={"enable_switch": Pin(SWITCH)})
+    bench.run_to(1000)
+    assert bench.switched(LINE_OK) == [60, 500, 860]
+
+
+def test_an_open_guard_stops_a_conveyor_until_a_fresh_enable():
+    script = sorted([*pulses((2000, 1)), *switched_on(SWITCH, 0, 300, 400)])
+    bench = Bench(script, panel={"guard": Pin(SWITCH)})
+    bench.route(1, 300, 400)
+    bench.route(2, 600, 640)
+    bench.run_to(350)
+    bench.send(Enable())
+    bench.run_to(900)
+    bench.send(Enable())
+    assert (bench.switched(), bench.switched(LINE_OK)) == ([290, 300], [0, 300, 900])
+
+
+def test_the_lights_and_the_heartbeat_end_when_vision_falls_silent():
+    bench = Bench(panel={"lights": Pin(30), "heartbeat": Pin(31)})
+    bench.run_to(2000, heartbeat=None)
+    assert bench.switched(30) == [0, 1010]
+    assert bench.switched(31) == list(range(0, 1020, 10))
+
+
+def quadrature(quarters):
+    """Edges for a wheel that is at each of these quarter pulses in turn, 0.25 ms apart."""
+    counts = {ENCODER: itertools.count(1), 4: itertools.count(1)}
+    for n, (before, after) in enumerate(itertools.pairwise(quarters), 1):
+        pin = ENCODER if max(before, after) % 2 else 4
+        level = after % 4 in ((1, 2) if pin == ENCODER else (2, 3))
+        yield Edge(n * MS // 4, pin, level, next(counts[pin]))
+
+
+@pytest.mark.parametrize(
+    "detour",
+    [[1001, 1000] * 400, [*range(999, 599, -1), *range(601, 1001)]],
+    ids=["shaking", "rolling back"],
+)
+def test_a_quadrature_encoder_is_not_fooled_at_a_stop(detour):
+    script = quadrature([*range(1001), *detour, *range(1001, 4000)])
+    bench = Bench(script, belt=Encoder(Pin(ENCODER), 1.0, Pin(4)))
+    bench.route(1, 300, 340)
+    bench.run_to(1000)
+    assert bench.switched() == pytest.approx([490, 520], abs=1)
+
+
+def test_lost_quadrature_edges_still_count():
+    script = (edge for edge in quadrature(range(4000)) if not 50 * MS < edge.at_ns < 201.3 * MS)
+    bench = Bench(script, belt=Encoder(Pin(ENCODER), 1.0, Pin(4)))
+    bench.route(1, 300, 340)
+    bench.run_to(1000)
+    assert bench.switched() == pytest.approx([290, 320], abs=1.5)

@@ -49,9 +49,8 @@ def simulate(
     from cropline_edge.config.load import load_config
     from cropline_edge.demo.model import cached_demo_model
     from cropline_edge.sim.carried import CarriedProduce
-    from cropline_edge.sim.plant import Plant
     from cropline_edge.sim.rendered import RenderedProduce
-    from cropline_edge.sim.simulation import Simulation, simulated
+    from cropline_edge.sim.simulation import Simulation, plant_for, simulated
 
     console = Console(stderr=True)
     with tempfile.TemporaryDirectory() as scratch:
@@ -62,7 +61,7 @@ def simulate(
         produce = (
             CarriedProduce(pictures, loaded.info.good, seed) if pictures else RenderedProduce(seed)
         )
-        simulation = Simulation(Plant(config, produce, items, seed, fault or (), rate), loaded)
+        simulation = Simulation(plant_for(config, produce, items, seed, fault or (), rate), loaded)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             task = progress.add_task("Sorting", total=items)
             summary = simulation.run(realtime, lambda _: progress.advance(task))
@@ -80,3 +79,9 @@ def print_summary(summary: dict[str, Any], as_json: bool) -> None:
         "{late} late, {misrouted} misrouted.\n"
         "Good fruit lost: {good_lost:.1%}. Bad fruit passed: {bad_passed:.1%}.".format(**summary)
     )
+    if summary.get("cycle_s"):
+        print(
+            "A cycle takes {cycle_s:.2f} s; turning and settling, {mechanical_s:.2f} s.".format(
+                **summary
+            )
+        )

@@ -1,6 +1,5 @@
 """`init`, `check`, `run` and `journal`."""
 
-import math
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -17,6 +16,7 @@ ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The station'
 
 class Rig(StrEnum):
     CONVEYOR = "conveyor"
+    STAND = "stand"
 
 
 @app.command()
@@ -44,23 +44,22 @@ def init(
 def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
     """Check a config and its model. Nothing moves."""
     from cropline_edge.config.load import load_config
-    from cropline_edge.config.speed import lowest_limit
+    from cropline_edge.config.pace import pace_of
     from cropline_edge.station.preflight import check_files, load_station_model, missing_for_run
     from cropline_edge.station.rules import rules_by_lane
 
     config = load_config(path)
     check_files(config)
     rules = rules_by_lane(config, load_station_model(config)) if config.model.path.exists() else {}
-    limit, missing = lowest_limit(config), missing_for_run(config)
+    (figures, sentence), missing = pace_of(config), missing_for_run(config)
     lanes = [
         {"lane": n, "views": config.views_on(n), "k": rule.k, "threshold": rule.threshold}
         for n, rule in rules.items()
     ]
-    top_mm_s = math.floor(limit.speed_mm_s)
     if as_json:
-        print_json({"max_speed_mm_s": top_mm_s, "lanes": lanes, "missing": missing})
+        print_json({**figures, "lanes": lanes, "missing": missing})
         return
-    print(f"{path} is valid. The highest belt speed is {top_mm_s} mm/s; above it, {limit.cause}.")
+    print(f"{path} is valid. {sentence}")
     for lane in lanes:
         print(
             "Lane {lane} rejects when {k} of {views} views score {threshold:.3f} or more.".format(
@@ -102,7 +101,9 @@ def run(
 @app.command()
 def journal(
     path: Annotated[Path, typer.Argument(help="A station's config, or its data folder.")],
-    last: Annotated[int | None, typer.Option(min=1, help="Only the newest N records.")] = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, max=10**12, help="Only the newest N records.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Print a station's records, oldest first."""

@@ -1,5 +1,6 @@
 """The kinds of value that the config's tables share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInf
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or "") / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("a path can't hold a zero character. In TOML, write / between folders.")
+    return Path(info.context or "") / os.path.expanduser(path)  # noqa: PTH111  # Never raises.
 
 
 # Names become parts of topics and file names.

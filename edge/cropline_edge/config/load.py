@@ -8,11 +8,14 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from cropline_edge.config.checks import problems_in
+from cropline_edge.config.checks import pins_used_once, problems_in
+from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.schema import FORMAT, Config
+from cropline_edge.config.stand import StandConfig
 from cropline_models.errors import InputError
 
 MAX_CONFIG_BYTES = 1_000_000
+CONFIG_BY_RIG: dict[str, type[Config]] = {"conveyor": ConveyorConfig, "stand": StandConfig}
 
 
 def load_config(path: Path, *, shadow: bool = False) -> Config:
@@ -26,6 +29,18 @@ def load_config(path: Path, *, shadow: bool = False) -> Config:
 def data_dir_of(path: Path) -> Path:
     """Skip the checks across keys, so that a half-changed machine's records can be read."""
     return _validate(_read(path), path).station.data_dir
+
+
+def load_draft(path: Path) -> Config:
+    """Return a config that is safe to claim pins with, although its distances may be guesses."""
+    return parse_draft(_read(path), path)
+
+
+def parse_draft(table: dict[str, Any], path: Path) -> Config:
+    config = _validate(table, path)
+    if problems := list(pins_used_once(config)):
+        raise _refusal(path, problems)
+    return config
 
 
 def parse_config(table: dict[str, Any], path: Path) -> Config:
@@ -52,10 +67,14 @@ def _validate(table: dict[str, Any], path: Path) -> Config:
     version = table.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise InputError(f"{path} has format {version}, from a newer cropline. Upgrade cropline.")
+    rig = CONFIG_BY_RIG.get(str(table.get("rig")))
+    if rig is None:
+        choices = " or ".join(f'rig = "{name}"' for name in CONFIG_BY_RIG)
+        raise InputError(f"{path} must say {choices}. `cropline init` writes an example.")
     try:
-        return Config.model_validate(table, context=path.absolute().parent)
+        return rig.model_validate(table, context=path.absolute().parent)
     except ValidationError as error:
-        raise _refusal(path, [_explain(details) for details in error.errors()]) from None
+        raise _refusal(path, [_explain(rig, details) for details in error.errors()]) from None
 
 
 def _refusal(path: Path, problems: list[str]) -> InputError:
@@ -63,12 +82,12 @@ def _refusal(path: Path, problems: list[str]) -> InputError:
     return InputError(separator.join([f"{path}:", *problems]))
 
 
-def _explain(error: ErrorDetails) -> str:
+def _explain(rig: type[Config], error: ErrorDetails) -> str:
     # Tables count from 1, as a person reading the file would count them.
     key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"])[1:]
     match error["type"]:
         case "extra_forbidden":
-            known = _keys_of([part for part in error["loc"][:-1] if isinstance(part, str)])
+            known = _keys_of(rig, [part for part in error["loc"][:-1] if isinstance(part, str)])
             near = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
             remedy = f"Did you mean {near[0]}?" if near else f"Known here: {', '.join(known)}."
             return f"{key} is not a known key. {remedy}"
@@ -91,8 +110,8 @@ def _explain(error: ErrorDetails) -> str:
     return f"{key} = {error['input']!r}: {advice}."
 
 
-def _keys_of(tables: list[str]) -> list[str]:
-    schema = Config.model_json_schema(mode="serialization")
+def _keys_of(rig: type[Config], tables: list[str]) -> list[str]:
+    schema = rig.model_json_schema(mode="serialization")
     node = schema
     for table in tables:
         field = node["properties"][table]

@@ -1,22 +1,13 @@
-"""Every key of the config, with its type, range and default."""
+"""The keys that every rig has, with their types, ranges and defaults."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from cropline_edge.config.devices import CameraDevice, GpioSection
-from cropline_edge.config.fields import (
-    File,
-    Lag,
-    LaneNumber,
-    Name,
-    Pixels,
-    Position,
-    Section,
-    Share,
-    Side,
-)
+from cropline_edge.config.fields import File, Name, Pixels, Section, Share, Side
 from cropline_edge.config.mqtt import MqttSection
 
 FORMAT = 1
@@ -44,24 +35,6 @@ class PinSection(Section):
     active: Literal["high", "low"]
 
 
-class EncoderSection(Section):
-    pin: int = Field(ge=0, le=1023)
-    mm_per_pulse: float = Field(gt=0)
-
-
-class BeltSection(Section):
-    speed_mm_s: float = Field(ge=1)
-    lanes: int = Field(1, ge=1, le=8)
-    encoder: EncoderSection | None = None
-    running: PinSection | None = None
-
-
-class ItemsSection(Section):
-    min_length_mm: float = Field(ge=1)
-    max_length_mm: float = Field(ge=1, le=2000)
-    min_gap_mm: float = Field(8, gt=0)
-
-
 class OutletsSection(Section):
     passed: Name = Field(END, alias="pass")
     reject: Name = "reject"
@@ -72,64 +45,57 @@ class OutletsSection(Section):
         return {"pass": self.passed, "reject": self.reject, "uninspected": fallback}
 
 
-class EyeSection(PinSection):
-    lane: LaneNumber = 1
-    position_mm: Position
-
-
 class CameraSection(CameraDevice):
-    position_mm: Position
-    field_mm: float = Field(gt=0, le=10_000)
-    direction: Literal["right", "left", "down", "up"]
-    views: int = Field(1, ge=1, le=8)
-    lanes: Annotated[list[LaneNumber], Field(min_length=1)] | None = None
     region_px: tuple[Pixels, Pixels, Side, Side] | None = Field(None, strict=False)
     background: File | None = None
+    blur_px: float | None = Field(None, ge=0)
     brightness_contrast: int = Field(40, ge=1, le=255)
     colour_contrast: int = Field(12, ge=1, le=255)
 
 
 class EjectorSection(PinSection):
     outlet: Name = "reject"
-    lane: LaneNumber = 1
-    position_mm: Position
-    open_lag_ms: Lag
-    close_lag_ms: Lag
     max_on_ms: float = Field(1500, ge=1, le=10_000)
     max_duty: float = Field(0.8, gt=0, le=1)
 
 
 class Config(Section):
     format: Literal[1]
-    rig: Literal["conveyor"]
+    rig: str
     station: StationSection
     model: ModelSection
-    belt: BeltSection
-    items: ItemsSection
     outlets: OutletsSection = OutletsSection.model_validate({})
     gpio: GpioSection = GpioSection()
     line_ok: PinSection | None = None
+    lights: PinSection | None = None
+    heartbeat: PinSection | None = None
     enable_switch: PinSection | None = None
-    photo_eye: list[EyeSection] = Field([], max_length=8)
-    camera: list[CameraSection] = Field(min_length=1, max_length=8)
-    ejector: list[EjectorSection] = Field([], max_length=64)
+    guard: PinSection | None = None
+    camera: Sequence[CameraSection]
+    ejector: Sequence[EjectorSection]
     mqtt: MqttSection | None = None
 
     @property
     def lanes(self) -> range:
-        return range(1, self.belt.lanes + 1)
-
-    def lanes_seen_by(self, camera: CameraSection) -> list[int]:
-        return camera.lanes or list(self.lanes)
-
-    def cameras_over(self, lane: int) -> list[CameraSection]:
-        return [camera for camera in self.camera if lane in self.lanes_seen_by(camera)]
-
-    def ejectors_on(self, lane: int) -> list[EjectorSection]:
-        return [ejector for ejector in self.ejector if ejector.lane == lane]
-
-    def eye_on(self, lane: int) -> EyeSection | None:
-        return next((eye for eye in self.photo_eye if eye.lane == lane), None)
+        return range(1, 2)
 
     def views_on(self, lane: int) -> int:
-        return sum(camera.views for camera in self.cameras_over(lane))
+        raise NotImplementedError
+
+    def ejectors_on(self, lane: int) -> Sequence[EjectorSection]:
+        return self.ejector
+
+    def pins_by_key(self) -> dict[str, int]:
+        """Return every pin in use, by its key as a person would write it."""
+        return dict(_pins_in(self, ""))
+
+
+def _pins_in(value: object, key: str) -> Iterator[tuple[str, int]]:
+    if isinstance(value, BaseModel):
+        for name, part in value:
+            yield from _pins_in(part, f"{key}.{name}" if key else name)
+    elif isinstance(value, list | tuple):
+        for number, part in enumerate(value, 1):
+            yield from _pins_in(part, f"{key}[{number}]")
+    elif isinstance(value, int) and key.rpartition(".")[2].startswith("pin"):
+        yield key, value

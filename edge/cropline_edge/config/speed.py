@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cropline_edge.config.schema import Config
+from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.core.geometry import inset_mm, view_zones, zone_length_mm
 from cropline_edge.core.tracker import SIGHTINGS_TO_CONFIRM
 
-MAX_ENCODER_HZ = 10_000
+MAX_ENCODER_EDGES_S = 16_000
 # Passing messages between the processes, and their wake-ups.
 HANDOVER_MS = 40
 MIN_PULSE_MS = 4
@@ -19,11 +19,19 @@ class SpeedLimit(NamedTuple):
     remedy: str
 
 
-def lowest_limit(config: Config) -> SpeedLimit:
-    return min([*_frames(config), *_decisions(config), *_valves(config), *_encoder(config)])
+def lowest_limit(config: ConveyorConfig) -> SpeedLimit:
+    return min(
+        [
+            *_frames(config),
+            *_decisions(config),
+            *_valves(config),
+            *_encoder(config),
+            _throughput(config),
+        ]
+    )
 
 
-def _frames(config: Config) -> Iterator[SpeedLimit]:
+def _frames(config: ConveyorConfig) -> Iterator[SpeedLimit]:
     for camera in config.camera:
         # Two frames a view, so that one may be lost.
         zone_mm = zone_length_mm(camera, config.items)
@@ -38,7 +46,7 @@ def _frames(config: Config) -> Iterator[SpeedLimit]:
         )
 
 
-def _decisions(config: Config) -> Iterator[SpeedLimit]:
+def _decisions(config: ConveyorConfig) -> Iterator[SpeedLimit]:
     half_item_mm = config.items.max_length_mm / 2
     # At worst every lane's views arrive together and wait for one classifier.
     classify_ms = config.model.view_ms * sum(map(len, map(config.lanes_seen_by, config.camera)))
@@ -56,7 +64,7 @@ def _decisions(config: Config) -> Iterator[SpeedLimit]:
             )
 
 
-def _valves(config: Config) -> Iterator[SpeedLimit]:
+def _valves(config: ConveyorConfig) -> Iterator[SpeedLimit]:
     shortest_mm = config.items.min_length_mm
     pulse_mm = shortest_mm - 2 * inset_mm(shortest_mm, config.items)
     for n, ejector in enumerate(config.ejector, 1):
@@ -68,10 +76,27 @@ def _valves(config: Config) -> Iterator[SpeedLimit]:
         )
 
 
-def _encoder(config: Config) -> Iterator[SpeedLimit]:
-    if config.belt.encoder:
+def _throughput(config: ConveyorConfig) -> SpeedLimit:
+    items = config.items
+    pitch_mm = (items.min_length_mm + items.max_length_mm) / 2 + items.min_gap_mm
+    row_ms = config.model.view_ms * sum(map(config.views_on, config.lanes))
+    return SpeedLimit(
+        1000 * pitch_mm / row_ms,
+        f"classifying falls behind a full belt, at model.view_ms = {config.model.view_ms:g}",
+        "Use fewer views, or let `cropline doctor` measure view_ms",
+    )
+
+
+def _encoder(config: ConveyorConfig) -> Iterator[SpeedLimit]:
+    if encoder := config.belt.encoder:
+        pulses_s = MAX_ENCODER_EDGES_S // (1 if encoder.pin_b is None else 4)
         yield SpeedLimit(
-            MAX_ENCODER_HZ * config.belt.encoder.mm_per_pulse,
-            f"the encoder would give over {MAX_ENCODER_HZ} pulses a second",
+            pulses_s * encoder.mm_per_pulse,
+            f"the encoder would give over {pulses_s} pulses a second",
             "Fit a coarser encoder",
         )
+
+
+def longest_pulse_mm(config: ConveyorConfig) -> float:
+    longest_mm = config.items.max_length_mm
+    return longest_mm - 2 * inset_mm(longest_mm, config.items)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cropline_edge.config.schema import CameraSection, EjectorSection, ItemsSection
+from cropline_edge.config.conveyor import BeltCamera, BeltEjector, ItemsSection
 from cropline_hardware.motion.messages import Pulse
 
 
@@ -13,12 +13,12 @@ class Zone(NamedTuple):
     end_mm: float
 
 
-def zone_length_mm(camera: CameraSection, items: ItemsSection) -> float:
+def zone_length_mm(camera: BeltCamera, items: ItemsSection) -> float:
     """Share out, among the camera's views, the stretch in which the longest item shows whole."""
     return (0.96 * camera.field_mm - items.max_length_mm) / camera.views
 
 
-def view_zones(camera: CameraSection, items: ItemsSection) -> list[Zone]:
+def view_zones(camera: BeltCamera, items: ItemsSection) -> list[Zone]:
     length_mm = zone_length_mm(camera, items)
     first_mm = camera.position_mm - camera.views * length_mm / 2
     starts_mm = [first_mm + n * length_mm for n in range(camera.views)]
@@ -33,6 +33,6 @@ def inset_mm(length_mm: float, items: ItemsSection) -> float:
     return min(length_mm / 4, 0.35 * items.min_length_mm)
 
 
-def pulse_for(head_mm: float, tail_mm: float, at: EjectorSection, items: ItemsSection) -> Pulse:
+def pulse_for(head_mm: float, tail_mm: float, at: BeltEjector, items: ItemsSection) -> Pulse:
     inset = inset_mm(tail_mm - head_mm, items)
     return Pulse(at.pin, at.position_mm + head_mm + inset, at.position_mm + tail_mm - inset)

@@ -5,59 +5,71 @@ a change came in time is for the motion process to say; the record follows its a
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cropline_edge.config.schema import END, CameraSection, Config
+from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
+from cropline_edge.config.schema import END
 from cropline_edge.core.alarms import Alarms
+from cropline_edge.core.camera_agreement import CameraAgreement
 from cropline_edge.core.geometry import Zone, pulse_for, view_zones, zone_length_mm
-from cropline_edge.core.item import Finished, Rule, View, as_ms
+from cropline_edge.core.item import Finished, Item, Rule, View
 from cropline_edge.core.lane_watch import LaneWatch
 from cropline_edge.core.photo_eye import PhotoEye
 from cropline_edge.core.track import Sighting, Track
 from cropline_edge.core.tracker import Tracker
 from cropline_hardware.motion.messages import EyeEdge, Outcome, Report, Route
-from cropline_models.fusion import Decision, Prediction, fuse
 
 REROUTE_MM = 1.0
+# A rotten end can have the colour of the belt. What is left of the fruit must not pass for it.
+WHOLE_SHARE = 0.8
 
 
-@dataclass(eq=False)
-class Item:
-    number: int
-    rule: Rule
-    track: Track
-    views: dict[tuple[str, int], View]
-    seen_at_ns: int
-    outlets: list[str] = field(default_factory=list)  # One for each revision of its route.
-    routed_span_mm: tuple[float, float] = (0.0, 0.0)
-    decided_at_ns: int | None = None
+class BeltItem(Item):
+    def __init__(
+        self, number: int, rule: Rule, views: dict[str, int], now_ns: int, track: Track
+    ) -> None:
+        super().__init__(number, rule, views, now_ns)
+        self.track = track
+        self.outlets: list[str] = []  # One for each revision of its route.
+        self.routed_span_mm = (0.0, 0.0)
+
+    @property
+    def doubt(self) -> str | None:
+        return "double" if self.track.double else "cut-off" if self.track.growing else None
 
 
 class ViewRequest(NamedTuple):
-    item: Item
+    item: BeltItem
     view: View
     sighting: Sighting
 
 
 class Lane:
     def __init__(
-        self, config: Config, number: int, rule: Rule, numbers: Iterator[int], alarms: Alarms
+        self,
+        config: ConveyorConfig,
+        number: int,
+        rule: Rule,
+        numbers: Iterator[int],
+        alarms: Alarms,
     ) -> None:
         self.number = number
-        self.items: dict[int, Item] = {}
+        self.items: dict[int, BeltItem] = {}
         self.rule = rule
         self._config, self._numbers = config, numbers
         self._outlets = config.outlets.by_verdict()
         self._ejectors = {ejector.outlet: ejector for ejector in config.ejectors_on(number)}
         self._watch = LaneWatch(config, number, alarms)
-        self._item_by_track: dict[Track, Item] = {}
+        self._item_by_track: dict[Track, BeltItem] = {}
         self._routes: list[Route] = []
         self._now_ns = 0
         eye, cameras = config.eye_on(number), config.cameras_over(number)
         frame_mm = config.belt.speed_mm_s / min(camera.fps for camera in cameras)
         self._tracker = Tracker(config.items, frame_mm)
         self._eye = PhotoEye(eye, config.items) if eye else None
+        self._agreements = {
+            camera.name: CameraAgreement(camera, number, config.items, alarms) for camera in cameras
+        }
         self._zones = {camera.name: self._timed_zones(camera) for camera in cameras}
         self._unseen_mm = max(camera.position_mm + camera.field_mm / 2 for camera in cameras)
         # In shadow mode there may be no ejector; the views then get a second of travel.
@@ -82,7 +94,7 @@ class Lane:
         for shadow in self._eye.shadows(report.belt_mm) if self._eye else ():
             self._update(self._tracker.shadowed(shadow, report.belt_mm))
         self._forget_before(report.belt_mm - self._gone_mm - self._config.items.max_length_mm)
-        self._watch.on_tracks(self._tracker.tracks)
+        self._watch.on_tracks(self._tracker.tracks, bool(self._eye and self._eye.stuck))
         return finished
 
     def abandon(self) -> list[Finished]:
@@ -92,7 +104,7 @@ class Lane:
             for item in items
         ]
 
-    def awaits_frame(self, camera: CameraSection, belt_mm: float) -> bool:
+    def awaits_frame(self, camera: BeltCamera, belt_mm: float) -> bool:
         """Tell whether a frame exposed at this reading could settle a track or give a view."""
         slack_mm = self._config.items.min_gap_mm
         for track in self._tracker.tracks:
@@ -104,19 +116,26 @@ class Lane:
         return False
 
     def on_frame(
-        self, camera: CameraSection, exposed_at_ns: int, belt_mm: float, sightings: list[Sighting]
+        self, camera: BeltCamera, exposed_at_ns: int, belt_mm: float, sightings: list[Sighting]
     ) -> list[ViewRequest]:
         """Take a frame's sightings, head first, and return the views to classify."""
+        agreement, now_ns = self._agreements[camera.name], self._now_ns
+        if agreement.belt_stood(sightings, belt_mm, now_ns):
+            return []
+        self._watch.on_look(belt_mm, camera.field_mm, now_ns)
         seen, stray = self._tracker.sighted(sightings, belt_mm)
-        if seen or stray:
-            self._watch.on_frame(camera.name, bool(seen), belt_mm, self._now_ns)
+        agreement.on_tracked(bool(seen), stray, belt_mm, now_ns)
         requests = []
         for track, sighting in seen.items():
+            agreement.follow_slide(track, sighting, belt_mm, now_ns)
             item = self._update(track)
-            middle_mm = belt_mm - (sighting.head_mm + sighting.tail_mm) / 2
-            view = self._view_due(track, camera, middle_mm)
-            if item and view and sighting.whole and not sighting.looks_double(self._config.items):
-                view.problem, view.exposed_at_ns = "late", exposed_at_ns
+            view = self._view_due(track, camera, belt_mm - sighting.middle_mm)
+            if not (item and view and sighting.whole) or sighting.looks_double(self._config.items):
+                continue
+            if sighting.length_mm < WHOLE_SHARE * track.length_mm:
+                view.problem = "cut-off"
+            else:
+                view.taken(exposed_at_ns)
                 requests.append(ViewRequest(item, view, sighting))
         for item in self.items.values():
             view = self._view_due(item.track, camera, belt_mm - item.track.middle_mm)
@@ -124,24 +143,14 @@ class Lane:
                 view.problem = "not-found"
         return requests
 
-    def on_cut_off(self, request: ViewRequest) -> None:
-        """The side of the picture cut the item. A later frame may still do."""
-        request.view.problem = "cut-off"
-
-    def on_view(self, request: ViewRequest, prediction: Prediction | None, at_ns: int) -> None:
-        if request.item.number in self.items:
-            request.view.problem = None if prediction else "error"
-            request.view.prediction, request.view.classified_at_ns = prediction, at_ns
-            self._route(request.item)
-
-    def _timed_zones(self, camera: CameraSection) -> list[Zone]:
+    def _timed_zones(self, camera: BeltCamera) -> list[Zone]:
         # Starting a frame early centres the views, and leaves a second try within the zone.
         items, frame_mm = self._config.items, self._config.belt.speed_mm_s / camera.fps
         early_mm = min(frame_mm, zone_length_mm(camera, items) / 2)
         return [Zone(z.aim_mm - early_mm, z.end_mm) for z in view_zones(camera, items)]
 
     def _view_due(
-        self, track: Track, camera: CameraSection, position_mm: float, slack_mm: float = 0.0
+        self, track: Track, camera: BeltCamera, position_mm: float, slack_mm: float = 0.0
     ) -> View | None:
         item = self._item_by_track.get(track)
         for number, zone in enumerate(self._zones[camera.name], 1):
@@ -151,29 +160,20 @@ class Lane:
                     return view
         return None
 
-    def _update(self, track: Track) -> Item | None:
+    def _update(self, track: Track) -> BeltItem | None:
         item = self._item_by_track.get(track)
         if item is None:
-            views = {
-                (name, n): View(name, n)
-                for name, zones in self._zones.items()
-                for n in range(1, len(zones) + 1)
-            }
-            item = Item(next(self._numbers), self.rule, track, views, self._now_ns)
+            views = {name: len(zones) for name, zones in self._zones.items()}
+            item = BeltItem(next(self._numbers), self.rule, views, self._now_ns, track)
             self._item_by_track[track] = self.items[item.number] = item
-        if item.number not in self.items:
+        if item.finished:
             return None
-        self._route(item)
+        self.route(item)
         return item
 
-    def _decide(self, item: Item) -> Decision:
-        predictions = [view.prediction for view in item.views.values()]
-        if item.track.double or item.track.growing:
-            predictions.append(None)  # Part of it has not been seen, so it can't pass.
-        return fuse(predictions, item.rule.threshold, item.rule.k)
-
-    def _route(self, item: Item) -> None:
-        track, verdict = item.track, self._decide(item).verdict
+    def route(self, item: BeltItem) -> None:
+        """Send the item's route again, if what is known of it has changed that."""
+        track, verdict = item.track, item.decide(item.doubt).verdict
         if verdict != "uninspected" and item.decided_at_ns is None:
             item.decided_at_ns = self._now_ns
         outlet, (head_mm, tail_mm) = self._outlets[verdict], item.routed_span_mm
@@ -189,42 +189,16 @@ class Lane:
         item.outlets.append(outlet)
         item.routed_span_mm = track.head_mm, track.tail_mm
 
-    def _finish(self, item: Item, outcome: Outcome) -> Finished:
-        track, views, decision = item.track, list(item.views.values()), self._decide(item)
-        problems = [view.problem for view in views if view.problem]
-        refused = item.outlets[outcome.revision] != item.outlets[-1]
-        verdict = "uninspected" if refused and decision.verdict == "pass" else decision.verdict
-        waited = verdict == "uninspected" and "late" in problems and outcome.failure != "stopped"
-        late = refused or waited or outcome.failure == "too-late"
-        reasons = ["double"] * track.double + ["late"] * late + problems + ["not-found"]
-        fired = [e.outlet for e in self._ejectors.values() if e.pin == outcome.fired_pin]
-        decided_ns = None if item.decided_at_ns is None else item.decided_at_ns - item.seen_at_ns
-        outlet = fired[0] if fired else None if outcome.failure == "stopped" else END
-        missed = refused and outlet == END
-        record = {
-            "number": item.number,
-            "lane": self.number,
-            "model": item.rule.model_sha256,
-            "verdict": verdict,
-            "label": decision.label,
-            "score": None if decision.score is None else round(decision.score, 5),
-            "threshold": round(item.rule.threshold, 5),
-            "reason": reasons[0] if verdict == "uninspected" else None,
-            "outlet": outlet,
-            "planned_outlet": self._outlets[verdict],
-            "ejector_fault": outcome.failure or ("too-late" if missed else None),
-            "late": late,
-            "double": track.double,
-            "found_by": "photo-eye" if track.shadow else "camera",
-            "belt_mm": round(track.middle_mm, 1),
-            "length_mm": round(track.tail_mm - track.head_mm, 1),
-            "views": [view.as_record() for view in views],
-            "timings": {
-                "decide_ms": as_ms(decided_ns),
-                "valve_late_ms": as_ms(outcome.lateness_ns),
-            },
-        }
-        return Finished(record, views)
+    def _finish(self, item: BeltItem, outcome: Outcome) -> Finished:
+        track, refused = item.track, item.outlets[outcome.revision] != item.outlets[-1]
+        finished = item.finish(self._config, self.number, outcome, item.doubt, late=refused)
+        finished.record.update(
+            double=track.double,
+            found_by="photo-eye" if track.shadow else "camera",
+            belt_mm=round(track.middle_mm, 1),
+            length_mm=round(track.length_mm, 1),
+        )
+        return finished
 
     def _forget_before(self, point_mm: float) -> None:
         """Drop tracks that are past every ejector and camera, so they can't be found again."""

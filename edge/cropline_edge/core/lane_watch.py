@@ -1,27 +1,25 @@
 """Signs that a lane is no longer sorting, although no single part has reported a failure."""
 
-from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from cropline_edge.config.schema import Config
+from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.core.alarms import Alarms
 from cropline_edge.core.item import Record
+from cropline_edge.core.photo_eye import JAM_LENGTHS
 from cropline_edge.core.track import Track
 from cropline_hardware.units import SECOND
 
 UNINSPECTED_RUN, UNINSPECTED_RUN_NS = 10, 2 * SECOND
-STRAY_RUN, STRAY_RUN_NS = 10, 10 * SECOND
 MISSED_BY_EYE_RUN = 5
-JAM_LENGTHS = 10
 
 
 class LaneWatch:
-    def __init__(self, config: Config, lane: int, alarms: Alarms) -> None:
+    def __init__(self, config: ConveyorConfig, lane: int, alarms: Alarms) -> None:
         self._name, self._alarms = f"lane {lane}", alarms
         self._has_eye = config.eye_on(lane) is not None
         self._max_length_mm = config.items.max_length_mm
         self._uninspected = self._uninspected_since_ns = self._missed_by_eye = 0
-        self._strays: defaultdict[str, deque[tuple[int, float]]] = defaultdict(deque)
+        self._looked_at_mm: float | None = None
 
     def on_record(self, record: Record, now_ns: int) -> None:
         if not self._uninspected:
@@ -42,25 +40,15 @@ class LaneWatch:
         dead = self._missed_by_eye >= MISSED_BY_EYE_RUN
         self._alarms.set(f"photo-eye:{self._name}", message if dead else None)
 
-    def on_frame(self, camera: str, moves_with_belt: bool, belt_mm: float, now_ns: int) -> None:
-        strays = self._strays[camera]
-        if moves_with_belt:
-            strays.clear()
-            return
-        strays.append((now_ns, belt_mm))
-        while now_ns - strays[0][0] > STRAY_RUN_NS:
-            strays.popleft()
-        # A shorter stretch may be scenery that the locator is about to learn.
-        travel_mm = belt_mm - strays[0][1]
-        if len(strays) >= STRAY_RUN and not 0 < travel_mm < 3 * self._max_length_mm:
-            message = (
-                f"camera {camera!r} sees things that don't move with the belt. "
-                "Check the encoder or belt speed, and the camera's direction and field_mm."
-            )
-            self._alarms.flash(f"tracking:{camera}", message, now_ns, stops_feed=True)
+    def on_look(self, belt_mm: float, field_mm: float, now_ns: int) -> None:
+        unwatched = self._looked_at_mm is not None and belt_mm - self._looked_at_mm > field_mm / 2
+        self._looked_at_mm = max(belt_mm, self._looked_at_mm or belt_mm)
+        if unwatched and not self._has_eye:
+            message = f"{self._name}: frames were missing, so fruit may have passed unseen"
+            self._alarms.flash(f"unwatched:{self._name}", message, now_ns, stops_feed=True)
 
-    def on_tracks(self, tracks: Iterable[Track]) -> None:
+    def on_tracks(self, tracks: Iterable[Track], eye_stuck: bool) -> None:
         longest_mm = JAM_LENGTHS * self._max_length_mm
-        jammed = any(t.growing and t.tail_mm - t.head_mm > longest_mm for t in tracks)
+        jammed = eye_stuck or any(t.growing and t.length_mm > longest_mm for t in tracks)
         message = f"{self._name}: an item has no end. Look for a jam or a dirty photo-eye."
         self._alarms.set(f"jam:{self._name}", message if jammed else None, stops_feed=True)

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
-from cropline_edge.config.schema import EyeSection, ItemsSection
+from cropline_edge.config.conveyor import EyeSection, ItemsSection
+
+# A beam blocked for this many of the longest items is dirty, or the belt has jammed.
+JAM_LENGTHS = 5
 
 
 @dataclass(eq=False)
@@ -20,14 +23,16 @@ class PhotoEye:
         self.pin = eye.pin
         self._position_mm = eye.position_mm
         self._items = items
+        self.stuck = False
         self._blocked = False
+        self._furthest_mm = 0.0
         self._shadows: list[Shadow] = []
         self._first_gap_mm: float | None = None
 
     def edge(self, blocked: bool, belt_mm: float) -> None:
-        point_mm = belt_mm - self._position_mm
+        point_mm = self._furthest_point_mm(belt_mm)
         shadow = self._extend(point_mm)
-        self._blocked = blocked
+        self._blocked, self.stuck = blocked, self.stuck and blocked
         if not blocked:
             return
         if shadow is None:
@@ -38,12 +43,17 @@ class PhotoEye:
 
     def shadows(self, belt_mm: float) -> list[Shadow]:
         """Return the shadows that are long enough for an item, until each has stopped growing."""
-        self._extend(belt_mm - self._position_mm)
+        self._extend(self._furthest_point_mm(belt_mm))
         # The beam seldom crosses a fruit at its widest, so a part of the length is enough.
         shortest_mm = self._items.min_length_mm / 3
         found = [each for each in self._shadows if each.tail_mm - each.head_mm >= shortest_mm]
         self._shadows = [each for each in self._shadows if each.growing]
         return found
+
+    def _furthest_point_mm(self, belt_mm: float) -> float:
+        # What a belt rolls back through the beam, and then forwards again, has been counted.
+        self._furthest_mm = max(self._furthest_mm, belt_mm)
+        return self._furthest_mm - self._position_mm
 
     def _extend(self, point_mm: float) -> Shadow | None:
         if not self._shadows or not (shadow := self._shadows[-1]).growing:
@@ -52,7 +62,9 @@ class PhotoEye:
             shadow.tail_mm = point_mm
             gap_mm = self._first_gap_mm
             shadow.parted = gap_mm is not None and self._is_item(gap_mm, point_mm)
-        shadow.growing = point_mm - shadow.tail_mm < self._items.min_gap_mm
+            self.stuck = point_mm - shadow.head_mm > JAM_LENGTHS * self._items.max_length_mm
+        # Ending a stuck shadow leaves the fruit that follow to the cameras.
+        shadow.growing = point_mm - shadow.tail_mm < self._items.min_gap_mm and not self.stuck
         return shadow if shadow.growing else None
 
     def _is_item(self, head_mm: float, tail_mm: float) -> bool:

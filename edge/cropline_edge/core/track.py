@@ -4,7 +4,7 @@ from collections import deque
 from statistics import median, median_low
 from typing import NamedTuple
 
-from cropline_edge.config.schema import ItemsSection
+from cropline_edge.config.conveyor import ItemsSection
 from cropline_edge.core.photo_eye import Shadow
 
 # Measurements are this much off, and a fruit of the longest size is still one fruit.
@@ -25,8 +25,16 @@ class Sighting(NamedTuple):
     def whole(self) -> bool:
         return not (self.head_cut or self.tail_cut)
 
+    @property
+    def length_mm(self) -> float:
+        return self.tail_mm - self.head_mm
+
+    @property
+    def middle_mm(self) -> float:
+        return (self.head_mm + self.tail_mm) / 2
+
     def looks_double(self, items: ItemsSection) -> bool:
-        return self.waisted or self.tail_mm - self.head_mm > items.max_length_mm * LENGTH_TOLERANCE
+        return self.waisted or self.length_mm > items.max_length_mm * LENGTH_TOLERANCE
 
     def joined(self, behind: "Sighting") -> "Sighting":
         waisted = self.waisted or behind.waisted
@@ -46,11 +54,16 @@ class Track:
         # The last three of each, so that one bad frame changes nothing.
         self._heads_mm: deque[float] = deque(maxlen=3)
         self._tails: deque[tuple[float, bool]] = deque(maxlen=3)
+        self._slides_mm: deque[float] = deque(maxlen=3)
         self._double_votes: deque[bool] = deque(maxlen=3)
 
     @property
     def middle_mm(self) -> float:
         return (self.head_mm + self.tail_mm) / 2
+
+    @property
+    def length_mm(self) -> float:
+        return self.tail_mm - self.head_mm
 
     @property
     def double(self) -> bool:
@@ -69,12 +82,27 @@ class Track:
         self.shadow, self.confirmed = shadow, True
         self.head_mm, self.tail_mm, self.growing = shadow.head_mm, shadow.tail_mm, shadow.growing
 
+    def slide(self, by_mm: float) -> None:
+        """Take a measure of how far the item lies behind its shadow."""
+        self._slides_mm.append(by_mm)
+        slide_mm = sorted(self._slides_mm, key=abs)[(len(self._slides_mm) - 1) // 2]
+        if self.shadow and not self.double:
+            slide_mm *= abs(slide_mm) > self._items.min_length_mm / 12
+            self.head_mm, self.tail_mm = (
+                self.shadow.head_mm + slide_mm,
+                self.shadow.tail_mm + slide_mm,
+            )
+
     def see(self, sighting: Sighting) -> None:
         looks_double = sighting.looks_double(self._items)
         if looks_double or sighting.whole:
             self._double_votes.append(looks_double)
         if self.shadow:
-            return  # The photo-eye measures more exactly than a camera.
+            # The photo-eye measures more exactly, but a small toucher can slip under its beam.
+            if looks_double and self.double and not self.growing:
+                self.head_mm = min(self.head_mm, sighting.head_mm)
+                self.tail_mm = max(self.tail_mm, sighting.tail_mm)
+            return
         if not (self.growing or self._measures_anew(sighting)):
             return
         if not sighting.head_cut:
@@ -89,7 +117,7 @@ class Track:
 
     def _measures_anew(self, sighting: Sighting) -> bool:
         """Tell whether a sighting may change an item whose two ends are already known."""
-        longer_mm = sighting.tail_mm - sighting.head_mm - (self.tail_mm - self.head_mm)
+        longer_mm = sighting.length_mm - self.length_mm
         if not sighting.whole:
             return longer_mm > self._items.min_gap_mm
         # A much shorter one is a part of the item, or one of two that were taken for one.

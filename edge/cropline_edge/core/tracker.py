@@ -1,6 +1,6 @@
 """Gives each item in a lane one identity, whichever sensors see it and however often."""
 
-from cropline_edge.config.schema import ItemsSection
+from cropline_edge.config.conveyor import ItemsSection
 from cropline_edge.core.photo_eye import Shadow
 from cropline_edge.core.track import Sighting, Track
 

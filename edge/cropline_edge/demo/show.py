@@ -13,9 +13,8 @@ from cropline_edge.config.template import template
 from cropline_edge.demo.model import train_demo_model
 from cropline_edge.demo.scoreboard import Scoreboard
 from cropline_edge.demo.sheet import write_sheet
-from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.rendered import RenderedProduce
-from cropline_edge.sim.simulation import Simulation, simulated
+from cropline_edge.sim.simulation import Simulation, plant_for, simulated
 
 SPEED_MM_S = 1000
 
@@ -34,7 +33,7 @@ def demo(folder: Path, items: int, seed: int) -> dict[str, Any]:
         config = simulated(parse_config(table, folder / "demo.toml"), folder, url)
         station = config.station.name
         log.info("Sorting %d fruit. Records go to %s on %s.", items, topic(station, "items"), url)
-        plant = Plant(config, RenderedProduce(seed), items, seed)
+        plant = plant_for(config, RenderedProduce(seed), items, seed)
         simulation = Simulation(plant, cropline_models.load(model_path))
         with scoreboard.following(parse_broker(url), station):
             summary = simulation.run(realtime=True)

@@ -1,6 +1,7 @@
 """What can be made to go wrong."""
 
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Fault(StrEnum):
@@ -14,3 +15,18 @@ class Fault(StrEnum):
     FLICKER = "flicker"
     EYE_BOUNCE = "eye-bounce"
     TOUCHING = "touching"
+    LOST_STEPS = "lost-steps"
+    GUARD_OPEN = "guard-open"
+
+
+CAMERA_FAULTS = (Fault.CAMERA_FREEZE, Fault.CAMERA_BLOCK, Fault.CAMERA_BLACK)
+BELT_FAULTS = (Fault.BELT_STOP, Fault.SPEED_CHANGE, Fault.FLICKER, Fault.EYE_BOUNCE, Fault.TOUCHING)
+STAND_FAULTS = (Fault.LOST_STEPS, Fault.GUARD_OPEN)
+
+
+class CameraFault(NamedTuple):
+    """From `at_s` the camera misbehaves, until it is reopened."""
+
+    at_s: float
+    camera: str
+    fault: Fault

@@ -1,132 +1,62 @@
-"""Lays out a whole run beforehand, from a seed: the fruit, the belt's motion and the faults."""
+"""What the simulator needs of any plant. Its times run from its own start."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection
-from random import Random
-from typing import NamedTuple
+from typing import Any, Protocol
 
-from cropline_edge.config.schema import Config
-from cropline_edge.sim.belt import troubled_belt
-from cropline_edge.sim.faults import Fault
+from cropline_edge.config.schema import CameraSection, Config
+from cropline_edge.core.item import Record
+from cropline_edge.sim.camera import SimulatedView
+from cropline_edge.sim.faults import CameraFault, Fault
+from cropline_edge.sim.logged_gpio import MakeFake
 from cropline_edge.sim.produce import Fruit, Produce
-from cropline_edge.sim.signals import Signals
+from cropline_hardware.gpio import Gpio
+from cropline_hardware.gpio.fake import Transition
+from cropline_hardware.units import Clock
 from cropline_models.errors import InputError
 
-EMPTY_BELT_S = 1.0
-TOUCHING_SHARE = 0.08
-ITEMS_BETWEEN_FAULTS = 100
-CAMERA_FAULTS = (Fault.CAMERA_FREEZE, Fault.CAMERA_BLOCK, Fault.CAMERA_BLACK)
+FLOOR = "the floor"  # Where a spilled fruit lands. No outlet can have this name.
 
 
-class CameraFault(NamedTuple):
-    """From `at_s` the camera misbehaves, until it is reopened."""
+class Wires(Protocol):
+    """The plant's sensors. They travel to the motion process, so they use no numpy."""
 
-    at_s: float
-    camera: str
-    fault: Fault
+    def connect(self, make_fake: MakeFake, clock: Clock, start_ns: int) -> Gpio: ...
 
 
-class Plant:
+class Plant(ABC):
+    impossible_faults: Collection[Fault] = ()
+
     def __init__(
-        self,
-        config: Config,
-        produce: Produce,
-        items: int,
-        seed: int = 0,
-        faults: Collection[Fault] = (),
-        items_per_s: float | None = None,
+        self, config: Config, produce: Produce, seed: int, faults: Collection[Fault]
     ) -> None:
+        for fault in set(faults) & set(self.impossible_faults):
+            raise InputError(f"a {config.rig} can't have the fault {fault}. Leave it out.")
         self.config, self.produce, self.seed, self.faults = config, produce, seed, faults
-        self._rng = Random(seed)
-        self.lanes = self._lay_fruit(items, items_per_s)
-        self.fruit = sorted(fruit for lane in self.lanes.values() for fruit in lane)
-        self.belt = troubled_belt(
-            config.belt.speed_mm_s,
-            self._fault_readings_mm(2),
-            self._rng,
-            stops=Fault.BELT_STOP in faults,
-            changes=Fault.SPEED_CHANGE in faults,
-        )
-        kinds = [fault for fault in CAMERA_FAULTS if fault in faults]
-        self.camera_faults = [
-            CameraFault(
-                self.belt.s_at(mm), self._rng.choice(config.camera).name, kinds[n % len(kinds)]
-            )
-            for n, mm in enumerate(self._fault_readings_mm(len(kinds)) if kinds else ())
-        ]
-        far_mm = max(
-            [camera.position_mm + camera.field_mm for camera in config.camera]
-            + [ejector.position_mm for ejector in config.ejector]
-        )
-        last_mm = max(fruit.middle_mm for fruit in self.fruit) + 2 * config.items.max_length_mm
-        run_out_mm = 0 if config.ejector else config.belt.speed_mm_s
-        self.end_s = self.belt.s_at(last_mm + far_mm + run_out_mm) + 0.1
+        self.fruit: list[Fruit] = []
+        self.camera_faults: list[CameraFault] = []
 
-    def signals(self) -> Signals:
-        belt, switch = self.config.belt, self.config.enable_switch
-        return Signals(
-            self.belt,
-            (belt.encoder.pin, belt.encoder.mm_per_pulse) if belt.encoder else None,
-            belt.running.pin if belt.running else None,
-            switch.pin if switch else None,
-            {
-                eye.pin: self._eye_edges_mm(eye.lane, eye.position_mm)
-                for eye in self.config.photo_eye
-            },
-        )
+    @abstractmethod
+    def wires(self) -> Wires: ...
 
-    def _lay_fruit(self, count: int, items_per_s: float | None) -> dict[int, list[Fruit]]:
-        config, rng, sizes = self.config, self._rng, self.config.items
-        least_gap_mm = 2 * sizes.min_gap_mm
-        mean_length_mm = (sizes.min_length_mm + sizes.max_length_mm) / 2
-        spare_mm = mean_length_mm / 2
-        if items_per_s:
-            belt_mm_s = config.belt.speed_mm_s * config.belt.lanes
-            spare_mm = belt_mm_s / items_per_s - mean_length_mm - least_gap_mm
-            if spare_mm < 0:
-                most = belt_mm_s / (mean_length_mm + least_gap_mm)
-                raise InputError(
-                    f"this belt carries at most {most:.1f} items a second, not {items_per_s:g}. "
-                    "Lower --rate, or raise belt.speed_mm_s."
-                )
-        entry_mm = min(
-            [camera.position_mm - camera.field_mm / 2 for camera in config.camera]
-            + [eye.position_mm for eye in config.photo_eye]
-        )
-        tails_mm = dict.fromkeys(config.lanes, EMPTY_BELT_S * config.belt.speed_mm_s - entry_mm)
-        lanes: dict[int, list[Fruit]] = {lane: [] for lane in config.lanes}
-        for number in range(count):
-            lane = min(tails_mm, key=tails_mm.__getitem__)
-            length_mm = rng.uniform(sizes.min_length_mm, sizes.max_length_mm)
-            touches = Fault.TOUCHING in self.faults and rng.random() < TOUCHING_SHARE
-            gap_mm = 0 if touches else least_gap_mm + rng.uniform(0, 2 * spare_mm)
-            tails_mm[lane] += gap_mm + length_mm
-            middle_mm = tails_mm[lane] - length_mm / 2
-            lanes[lane].append(
-                Fruit(number, lane, middle_mm, length_mm, *self.produce.kind(number))
-            )
-        return lanes
+    @abstractmethod
+    def view(self, camera: CameraSection) -> SimulatedView: ...
 
-    def _fault_readings_mm(self, at_least: int) -> list[float]:
-        """Spread faults over the run, each while fruit are before the cameras."""
-        count = max(len(self.fruit) // ITEMS_BETWEEN_FAULTS, at_least)
-        picks = [(n + self._rng.uniform(0.2, 0.8)) / count for n in range(count)]
-        position_mm = self.config.camera[0].position_mm
-        return [
-            self.fruit[int(pick * len(self.fruit))].middle_mm
-            + position_mm
-            + self._rng.uniform(0, 100)
-            for pick in picks
-        ]
+    @abstractmethod
+    def follow(self, transitions: list[Transition]) -> None:
+        """Take the station's newest output transitions."""
 
-    def _eye_edges_mm(self, lane: int, position_mm: float) -> list[float]:
-        rng = Random(f"bounce {self.seed} {lane}")
-        bounce_mm = self.config.items.min_gap_mm / 3
-        edges_mm: list[float] = []
-        for fruit in self.lanes[lane]:
-            # The beam passes a little off the middle, so touching fruit let a glint through.
-            half_mm = 0.49 * fruit.length_mm
-            for at_mm, inwards in (fruit.middle_mm - half_mm, 1), (fruit.middle_mm + half_mm, -1):
-                bounces = rng.randint(0, 3) if Fault.EYE_BOUNCE in self.faults else 0
-                offsets_mm = [0.0] + [rng.uniform(0, bounce_mm) for _ in range(2 * bounces)]
-                edges_mm += sorted(position_mm + at_mm + inwards * mm for mm in offsets_mm)
-        return edges_mm
+    @abstractmethod
+    def finished(self, at_s: float) -> bool: ...
+
+    @abstractmethod
+    def fruit_of(self, record: Record) -> list[Fruit]:
+        """Return the fruit that a record is about."""
+
+    @abstractmethod
+    def landings(self, transitions: list[Transition]) -> dict[Fruit, str]:
+        """Work out where each fruit physically went."""
+
+    @abstractmethod
+    def figures(self) -> dict[str, Any]:
+        """Return this rig's own part of the summary."""

@@ -6,14 +6,16 @@ import time
 from functools import partial
 
 from cropline_edge.core.item import Rule
-from cropline_edge.sim.camera import SimulatedView
+from cropline_edge.sim.camera import READOUT_FRAMES, SPREAD_NS, SimulatedView
 from cropline_edge.sim.inference_faults import delays_s
+from cropline_edge.sim.logged_gpio import logged_plant_gpio
 from cropline_edge.sim.plant import Plant
 from cropline_edge.station.daemon import Attend, run_station
+from cropline_edge.station.line import Line
 from cropline_edge.station.records import Records
-from cropline_hardware.cameras import Frame
+from cropline_hardware.cameras import Frame, OpenCamera
 from cropline_hardware.errors import DeviceError
-from cropline_hardware.gpio.fake import LoggedGpio, Transition, read_transitions
+from cropline_hardware.gpio.fake import Transition
 from cropline_hardware.units import MS, SECOND
 
 # The belt starts once the processes have had time to.
@@ -33,12 +35,12 @@ class RealtimeCamera:
     def read(self) -> Frame:
         fps = self._view.fps
         self._number = max(self._number + 1, math.floor(self._elapsed_s() * fps) - 3)
-        time.sleep(max(self._number / fps - self._elapsed_s(), 0))
+        time.sleep(max((self._number + READOUT_FRAMES) / fps - self._elapsed_s(), 0))
         bgr = self._view.picture(self._number)
         if bgr is None:
             time.sleep(BLOCKED_FOR_S)
             raise DeviceError("the driver timed out")
-        return Frame(self._start_ns + round(self._number / fps * SECOND), bgr)
+        return Frame(self._start_ns + round(self._number / fps * SECOND), bgr, SPREAD_NS)
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -58,18 +60,25 @@ def run_realtime(
             if delay_s := next(delays):
                 time.sleep(delay_s)
 
-    views = [SimulatedView(plant, camera) for camera in config.camera]
-    signals = plant.signals()
+    views = [plant.view(camera) for camera in config.camera]
     log = config.station.data_dir / GPIO_LOG
     log.write_bytes(b"")
     start_ns = time.monotonic_ns() + START_AFTER_NS
-    run_station(
-        config,
-        rules,
-        partial(LoggedGpio, log, partial(signals.edges, start_ns)),
-        [partial(RealtimeCamera, view, start_ns) for view in views],
-        records,
-        lambda vision, now_ns: attend(vision, now_ns - start_ns),
-        hinder,
-    )
-    return [each._replace(at_ns=each.at_ns - start_ns) for each in read_transitions(log)]
+    transitions: list[Transition] = []
+
+    def follow_outputs() -> None:
+        rows = (line.split() for line in written.readlines())
+        news = [Transition(int(ns) - start_ns, int(pin), on == "1") for ns, pin, on in rows]
+        transitions.extend(news)
+        plant.follow(news)
+
+    def follow_and_attend(line: Line, now_ns: int) -> bool:
+        follow_outputs()
+        return attend(line, now_ns - start_ns)
+
+    open_gpio = partial(logged_plant_gpio, plant.wires().connect, log, start_ns)
+    open_cameras: list[OpenCamera] = [partial(RealtimeCamera, view, start_ns) for view in views]
+    with log.open() as written:
+        run_station(config, rules, open_gpio, open_cameras, records, follow_and_attend, hinder)
+        follow_outputs()
+    return transitions

@@ -1,6 +1,5 @@
 """Compares a station's records with what happened to the fruit."""
 
-from bisect import bisect_left
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -26,14 +25,9 @@ class Score:
         self._valve_late_ms: list[float] = []
 
     def add(self, record: Record) -> None:
-        lane, half_mm = self._plant.lanes[record["lane"]], record["length_mm"] / 2
-        first, stop = (
-            bisect_left(lane, record["belt_mm"] + mm, key=lambda fruit: fruit.middle_mm)
-            for mm in (-half_mm, half_mm)
-        )
-        unclaimed = [fruit for fruit in lane[first:stop] if fruit not in self.claims]
+        unclaimed = [fruit for fruit in self._plant.fruit_of(record) if fruit not in self.claims]
         self.claims |= dict.fromkeys(unclaimed, Claim(*(record[key] for key in Claim._fields)))
-        self.counts.update(records=1, doubles=record["double"], phantoms=not unclaimed)
+        self.counts.update(records=1, doubles=record.get("double", False), phantoms=not unclaimed)
         self.counts[record["verdict"]] += len(unclaimed)
         self.counts["late"] += record["late"] * len(unclaimed)
         if record["timings"]["valve_late_ms"] is not None:

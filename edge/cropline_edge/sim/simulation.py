@@ -1,23 +1,29 @@
-"""One run of a config against the plant, from the first fruit to the summary."""
+"""One run of a config against a plant, from the first fruit to the summary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from cropline_edge.config.checks import pins_by_key
+import cv2
+
+from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.mqtt import for_simulation
 from cropline_edge.config.schema import Config, PinSection
+from cropline_edge.config.stand import StandConfig
 from cropline_edge.core.item import Record
 from cropline_edge.journal.store import Journal
-from cropline_edge.sim.judge import landings
+from cropline_edge.sim.conveyor.plant import ConveyorPlant
+from cropline_edge.sim.faults import Fault
 from cropline_edge.sim.plant import Plant
+from cropline_edge.sim.produce import Produce
 from cropline_edge.sim.realtime import run_realtime
 from cropline_edge.sim.score import Score
+from cropline_edge.sim.stand.plant import StandPlant
 from cropline_edge.sim.virtual import run_virtual
+from cropline_edge.station.line import Line
 from cropline_edge.station.records import Records
 from cropline_edge.station.rules import rules_by_lane
-from cropline_edge.station.vision import Vision
 from cropline_hardware.gpio.fake import Transition
 from cropline_hardware.units import SECOND
 from cropline_models.errors import InputError
@@ -25,26 +31,52 @@ from cropline_models.model import Model
 
 FLUSH_S = 30.0
 
+AnyConfig = TypeVar("AnyConfig", bound=Config)
 
-def simulated(config: Config, data_dir: Path, broker: str | None = None) -> Config:
+
+def simulated(config: AnyConfig, data_dir: Path, broker: str | None = None) -> AnyConfig:
     """Return the config, cut off from the real station's name, journal, broker and pictures."""
     if data_dir.resolve() == config.station.data_dir.resolve():
         raise InputError(f"{data_dir} holds the real station's records. Choose another folder.")
     station = {"name": f"{config.station.name}-sim", "data_dir": data_dir, "auto_enable": True}
-    belt = config.belt
-    if not (belt.encoder or belt.running):  # The station must learn when the plant's belt starts.
-        free_pin = max(pins_by_key(config).values(), default=0) + 1
-        running = PinSection.model_construct(pin=free_pin, active="high")
-        belt = belt.model_copy(update={"running": running})
-    live = {"kind": "usb", "background": None}
-    return config.model_copy(
-        update={
-            "station": config.station.model_copy(update=station),
-            "belt": belt,
-            "camera": [camera.model_copy(update=live) for camera in config.camera],
-            "mqtt": for_simulation(config.mqtt, broker),
-        }
-    )
+    changes: dict[str, object] = {
+        "station": config.station.model_copy(update=station),
+        "mqtt": for_simulation(config.mqtt, broker),
+        "camera": [
+            camera.model_copy(
+                update={
+                    "kind": "usb" if camera.recorded else camera.kind,
+                    "background": camera.background and data_dir / f"{camera.name}-background.png",
+                    "blur_px": None,
+                }
+            )
+            for camera in config.camera
+        ],
+    }
+    # The plant needs to tell the station when its belt starts, and to be told when a cycle ends.
+    free_pin = max(config.pins_by_key().values(), default=0) + 1
+    spare = PinSection.model_construct(pin=free_pin, active="high")
+    if isinstance(config, ConveyorConfig) and not (config.belt.encoder or config.belt.running):
+        changes["belt"] = config.belt.model_copy(update={"running": spare})
+    if isinstance(config, StandConfig):
+        changes["busy"] = config.busy or spare
+    return config.model_copy(update=changes)
+
+
+def plant_for(
+    config: Config,
+    produce: Produce,
+    items: int,
+    seed: int = 0,
+    faults: Collection[Fault] = (),
+    items_per_s: float | None = None,
+) -> Plant:
+    if isinstance(config, ConveyorConfig):
+        return ConveyorPlant(config, produce, items, seed, faults, items_per_s)
+    assert isinstance(config, StandConfig)
+    if items_per_s:
+        raise InputError("a stand sets its own pace. Leave out --rate.")
+    return StandPlant(config, produce, items, seed, faults)
 
 
 class Simulation:
@@ -52,7 +84,7 @@ class Simulation:
         self.plant, self.model = plant, model
         self.score = Score(plant)
         self.transitions: list[Transition] = []
-        self._reached_s = 0.0
+        self._complete = False
 
     def run(
         self, realtime: bool = False, on_record: Callable[[Record], None] = lambda _: None
@@ -66,22 +98,22 @@ class Simulation:
         rules = rules_by_lane(config, model)
         records = Records(config, simulated=True, flush_s=FLUSH_S, on_record=observe)
         with closing(records):
+            for camera in config.camera:
+                if camera.background:
+                    camera.background.write_bytes(
+                        cv2.imencode(".png", plant.view(camera).backdrop())[1].tobytes()
+                    )
             runner = run_realtime if realtime else run_virtual
             self.transitions = runner(plant, rules, records, self._attend)
-        if self._reached_s < plant.end_s:
+        if not self._complete:
             raise KeyboardInterrupt  # Half a run can't be judged.
-        summary = self.score.summary(landings(plant, self.transitions))
-        middles_s = [
-            plant.belt.s_at(fruit.middle_mm) for fruit in (plant.fruit[0], plant.fruit[-1])
-        ]
-        flow_s = middles_s[1] - middles_s[0]
-        summary["items_per_s"] = round((len(plant.fruit) - 1) / flow_s, 2) if flow_s > 0 else None
+        summary = self.score.summary(plant.landings(self.transitions)) | plant.figures()
         summary["alarms"] = records.alarms_raised
         if config.mqtt:
             with closing(Journal(config.station.data_dir)) as journal:
                 summary["unsent"] = journal.unsent_count()
         return summary
 
-    def _attend(self, _vision: Vision, since_start_ns: int) -> bool:
-        self._reached_s = since_start_ns / SECOND
-        return self._reached_s < self.plant.end_s
+    def _attend(self, _line: Line, since_start_ns: int) -> bool:
+        self._complete = self.plant.finished(since_start_ns / SECOND)
+        return not self._complete

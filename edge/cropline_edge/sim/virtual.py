@@ -1,12 +1,12 @@
 """Runs the real motion controller and the real vision loop on virtual time, in one thread."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import cv2
 
 from cropline_edge.core.item import Rule
-from cropline_edge.sim.camera import SimulatedView
+from cropline_edge.sim.camera import READOUT_FRAMES, SPREAD_NS, SimulatedView
 from cropline_edge.sim.inference_faults import delays_s
 from cropline_edge.sim.plant import Plant
 from cropline_edge.station.classifier import (
@@ -18,10 +18,11 @@ from cropline_edge.station.classifier import (
 )
 from cropline_edge.station.daemon import Attend
 from cropline_edge.station.records import Records
-from cropline_edge.station.vision import Vision
+from cropline_edge.station.rigs import line_for
 from cropline_edge.station.wiring import motion_setup
 from cropline_hardware.cameras import Frame
 from cropline_hardware.errors import DeviceError
+from cropline_hardware.gpio import Edge
 from cropline_hardware.gpio.fake import FakeGpio, Transition
 from cropline_hardware.motion.controller import Controller
 from cropline_hardware.motion.messages import Command, Report
@@ -39,7 +40,7 @@ class VirtualClock:
 
 
 class VirtualCamera:
-    """Delivers each frame one frame time after its exposure."""
+    """Delivers each frame once it has been read out."""
 
     ended = False
 
@@ -49,9 +50,9 @@ class VirtualCamera:
 
     def take(self) -> list[Frame | DeviceError]:
         frames: list[Frame | DeviceError] = []
-        while (self._number + 1) / self._view.fps <= self._clock() / SECOND:
+        while (self._number + READOUT_FRAMES) / self._view.fps <= self._clock() / SECOND:
             if (bgr := self._view.picture(self._number)) is not None:
-                frames.append(Frame(round(self._number / self._view.fps * SECOND), bgr))
+                frames.append(Frame(round(self._number / self._view.fps * SECOND), bgr, SPREAD_NS))
             self._number += 1
         return frames
 
@@ -102,24 +103,32 @@ def run_virtual(
         return True
 
     setup = motion_setup(config)
-    gpio = FakeGpio(setup.wiring, clock, plant.signals().edges(0))
+    fakes: list[FakeGpio] = []
+
+    def make_fake(script: Iterable[Edge]) -> FakeGpio:
+        fakes.append(FakeGpio(setup.wiring, clock, script))
+        return fakes[0]
+
+    gpio = plant.wires().connect(make_fake, clock, 0)
+    transitions, followed = fakes[0].transitions, 0
     motion = Controller(setup, gpio, clock, to_vision)
-    vision = Vision(
-        config,
+    line = line_for(config)(
         rules,
-        [VirtualCamera(SimulatedView(plant, camera), clock) for camera in config.camera],
+        [VirtualCamera(plant.view(camera), clock) for camera in config.camera],
         VirtualClassifier(config.model.view_ms, delays_s(plant)),
         to_motion,
         0,
     )
-    while attend(vision, clock.now_ns):
+    while attend(line, clock.now_ns):
         wake_ns = motion.step(commands)
         commands.clear()
         if reports:
-            records.step(vision.take_reports(reports), vision, clock.now_ns)
+            plant.follow(transitions[followed:])
+            followed = len(transitions)
+            records.step(line.take_reports(reports), line, clock.now_ns)
             reports.clear()
-            vision.step(clock.now_ns)
+            line.step(clock.now_ns)
         clock.now_ns = min(wake_ns, clock.now_ns + HANDOVER_NS) if commands else wake_ns
     motion.stop()
-    records.step(vision.shut_down(reports), vision, clock.now_ns)
-    return gpio.transitions
+    records.step(line.shut_down(reports), line, clock.now_ns)
+    return transitions

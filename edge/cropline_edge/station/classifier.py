@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from cropline_edge.core.lane import Lane, ViewRequest
+from cropline_edge.core.item import Item, View
 from cropline_models.fusion import Prediction
 
 # Beyond this the oldest views go unclassified, and their items count as late.
@@ -18,8 +18,9 @@ log = logging.getLogger(__name__)
 
 
 class Job(NamedTuple):
-    lane: Lane
-    request: ViewRequest
+    item: Item
+    view: View
+    on_classified: Callable[[], None]
 
 
 class Result(NamedTuple):
@@ -36,12 +37,12 @@ class Classifier(Protocol):
 
 def wanted(job: Job) -> bool:
     """After a stall, views of items that have left must not hold up those still coming."""
-    return job.request.item.number in job.lane.items
+    return not job.item.finished
 
 
 def predict(job: Job) -> Prediction | None:
     try:
-        return job.request.item.rule.classify(job.request.view.picture)
+        return job.item.rule.classify(job.view.picture)
     except Exception as error:  # Whatever it is, it costs this view and not the line.
         log.error("classifying a view failed: %s", error)
         return None

@@ -10,10 +10,12 @@ import cv2
 
 from cropline_edge.config.schema import Config
 from cropline_edge.core.item import Rule
-from cropline_edge.station.camera_post import FrameSource
+from cropline_edge.service import Watchdog
+from cropline_edge.station.camera_keeper import FrameSource
 from cropline_edge.station.classifier import ThreadedClassifier
+from cropline_edge.station.line import Line
 from cropline_edge.station.records import Records
-from cropline_edge.station.vision import Vision
+from cropline_edge.station.rigs import line_for
 from cropline_edge.station.wiring import motion_setup
 from cropline_hardware.cameras import OpenCamera
 from cropline_hardware.cameras.reader import CameraReader
@@ -25,7 +27,7 @@ from cropline_hardware.motion.process import run_motion
 MOTION_SILENT_S = 2.0
 
 log = logging.getLogger(__name__)
-Attend = Callable[[Vision, int], bool]
+Attend = Callable[[Line, int], bool]
 """Called on every turn of the loop, with the time. Returning False stops the station."""
 
 
@@ -51,23 +53,24 @@ def run_station(
             except DeviceError as error:
                 raise DeviceError(f"camera {camera.name!r}: {error}") from None
         classifier = stack.enter_context(closing(ThreadedClassifier(hinder)))
-        vision = Vision(config, rules, sources, classifier, motion.link.send, time.monotonic_ns())
+        line = line_for(config)(rules, sources, classifier, motion.link.send, time.monotonic_ns())
         try:
-            line_ok = False
+            line_ok, watchdog = False, Watchdog()
             while reports:
                 now_ns = time.monotonic_ns()
-                records.step(vision.take_reports(reports), vision, now_ns)
-                vision.step(now_ns)
-                if vision.line_ok != line_ok:
-                    line_ok = vision.line_ok
+                records.step(line.take_reports(reports), line, now_ns)
+                line.step(now_ns)
+                watchdog.feed(now_ns)  # Only motion's reports turn this loop, so it covers both.
+                if line.line_ok != line_ok:
+                    line_ok = line.line_ok
                     log.info("line OK" if line_ok else "line stopped; it needs a fresh enable")
-                if stop_asked or vision.played_out or not attend(vision, now_ns):
+                if stop_asked or line.played_out or not attend(line, now_ns):
                     return
                 reports = motion.link.receive(MOTION_SILENT_S)
             if not stop_asked:  # systemd signals all of a service's processes at once.
                 raise MotionLost("the motion process died or froze. The outputs were switched off.")
         finally:
-            records.step(vision.shut_down(motion.stop(1.0)), vision, time.monotonic_ns())
+            records.step(line.shut_down(motion.stop(1.0)), line, time.monotonic_ns())
 
 
 @contextmanager

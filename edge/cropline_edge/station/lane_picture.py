@@ -4,6 +4,7 @@ from typing import cast
 
 import cv2
 
+from cropline_edge.config.conveyor import BeltCamera
 from cropline_edge.config.schema import CameraSection
 from cropline_hardware.errors import DeviceError
 from cropline_models.pictures import Bgr
@@ -12,20 +13,23 @@ CLOCKWISE_QUARTERS = {"right": 0, "up": 1, "left": 2, "down": 3}
 ROTATE_CODES = (None, cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_COUNTERCLOCKWISE)
 
 
-def lane_picture(bgr: Bgr, camera: CameraSection, index: int, lanes: int) -> Bgr:
+def region_of(bgr: Bgr, camera: CameraSection) -> Bgr:
+    x, y, width, height = camera.region_px or (0, 0, *bgr.shape[1::-1])
+    if x + width > bgr.shape[1] or y + height > bgr.shape[0]:
+        raise DeviceError(f"region_px is outside its {bgr.shape[1]}x{bgr.shape[0]} picture")
+    return bgr[y : y + height, x : x + width]
+
+
+def lane_picture(bgr: Bgr, camera: BeltCamera, index: int, lanes: int) -> Bgr:
     """The lanes share the region equally, counted from its top or left."""
-    if camera.region_px:
-        x, y, width, height = camera.region_px
-        if x + width > bgr.shape[1] or y + height > bgr.shape[0]:
-            raise DeviceError(f"region_px is outside its {bgr.shape[1]}x{bgr.shape[0]} picture")
-        bgr = bgr[y : y + height, x : x + width]
+    bgr = region_of(bgr, camera)
     across_px = bgr.shape[0] if camera.direction in ("right", "left") else bgr.shape[1]
     share = slice(index * across_px // lanes, (index + 1) * across_px // lanes)
     strip = bgr[share] if camera.direction in ("right", "left") else bgr[:, share]
     return _turned(strip, CLOCKWISE_QUARTERS[camera.direction])
 
 
-def as_filmed(crop: Bgr, camera: CameraSection) -> Bgr:
+def as_filmed(crop: Bgr, camera: BeltCamera) -> Bgr:
     """Undo the turn, so that the model sees an item the way the camera did."""
     return _turned(crop, -CLOCKWISE_QUARTERS[camera.direction])
 

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from cropline_edge.config.schema import Config
 from cropline_edge.core.alarms import Alarms
 from cropline_edge.core.item import Finished, Rule
+from cropline_edge.station.camera_keeper import CameraKeeper, FrameSource
+from cropline_edge.station.classifier import Classifier
 from cropline_hardware.motion.messages import Command, Enable, Heartbeat, Report, Trip
 from cropline_hardware.units import MS
 from cropline_models.pictures import Bgr
@@ -24,7 +26,13 @@ MESSAGE_BY_TRIP = {
 
 class Line(ABC):
     def __init__(
-        self, config: Config, rules: dict[int, Rule], send: Callable[[Command], bool], now_ns: int
+        self,
+        config: Config,
+        rules: dict[int, Rule],
+        sources: list[FrameSource],
+        classifier: Classifier,
+        send: Callable[[Command], bool],
+        now_ns: int,
     ) -> None:
         self.config = config
         self.rules = rules
@@ -33,22 +41,26 @@ class Line(ABC):
         """Holds the feed. Ending a pause is no enable: after a fault the line stays stopped."""
         self.alarms = Alarms()
         self.line_ok = False
-        self._send = send
+        self._classifier, self._send = classifier, send
+        self._keepers = [
+            CameraKeeper(camera, source, self.alarms, now_ns)
+            for camera, source in zip(config.camera, sources, strict=True)
+        ]
         self._unsent: deque[Command] = deque()
         self._heartbeat_at_ns = now_ns
         self._enable_asked = False
 
     @property
-    @abstractmethod
     def played_out(self) -> bool:
         """The recordings have ended, and no item is left."""
+        return all(keeper.source.ended for keeper in self._keepers) and not self._holds_items()
 
-    @abstractmethod
     def latest_pictures(self) -> dict[str, Bgr]:
         """Return each camera's newest frame, by its name."""
+        return {keeper.name: keeper.latest for keeper in self._keepers if keeper.latest is not None}
 
     def enable(self) -> None:
-        """Give one fresh enable, as soon as the station is healthy."""
+        """Give one fresh enable, once the cameras have started, unless an alarm comes first."""
         self._enable_asked = True
 
     def take_reports(self, reports: list[Report]) -> list[Finished]:
@@ -66,11 +78,18 @@ class Line(ABC):
         return self.take_reports(last_reports) + self._abandon()
 
     def step(self, now_ns: int) -> None:
+        for job, prediction, at_ns in self._classifier.take(now_ns):
+            if not job.item.finished:
+                job.view.classified(prediction, at_ns)
+                job.on_classified()
         self._step(now_ns)
         if now_ns >= self._heartbeat_at_ns:
             self._heartbeat_at_ns = now_ns + HEARTBEAT_EVERY_NS
-            healthy = self._cameras_started() and not self.alarms.stop_the_feed
+            started = all(keeper.health.started for keeper in self._keepers)
+            healthy = started and not self.alarms.stop_the_feed
             self._send(Heartbeat(healthy, self.paused))
+            # An enable that waited out a fault would start the line under whoever mends it.
+            self._enable_asked &= not self.alarms.stop_the_feed
             if healthy and (self._enable_asked or self.config.station.auto_enable):
                 self._enable_asked = not self._send(Enable())
 
@@ -90,4 +109,4 @@ class Line(ABC):
     def _abandon(self) -> list[Finished]: ...
 
     @abstractmethod
-    def _cameras_started(self) -> bool: ...
+    def _holds_items(self) -> bool: ...

@@ -1,11 +1,12 @@
 """Checks of the files and devices that a config names. None of them moves anything."""
 
 from contextlib import closing
+from pathlib import Path
 
 import cropline_models
 from cropline_edge.config.schema import Config
 from cropline_edge.station.devices import recorded_pictures
-from cropline_edge.station.lane_picture import lane_picture
+from cropline_edge.station.lane_picture import region_of
 from cropline_hardware.errors import DeviceError
 from cropline_models.errors import InputError
 from cropline_models.model import Model
@@ -30,9 +31,13 @@ def check_files(config: Config) -> None:
             if camera.recorded:
                 with closing(recorded_pictures(camera)) as pictures:
                     _, first = next(pictures)
-                lane_picture(first, camera, 0, 1)
+                region_of(first, camera)
                 size_px = first.shape[1], first.shape[0]
-            if camera.background and read_picture(camera.background).shape[1::-1] != size_px:
+            if (
+                camera.background
+                and camera.background.exists()
+                and read_picture(camera.background).shape[1::-1] != size_px
+            ):
                 raise DeviceError(
                     f"{camera.background} is not {size_px[0]}x{size_px[1]}, like the frames. "
                     "Take the background with the same camera."
@@ -43,6 +48,13 @@ def check_files(config: Config) -> None:
 
 def missing_for_run(config: Config) -> list[str]:
     """A config may be checked away from its machine, so these are no errors yet."""
-    paths = {"model.path": config.model.path}
-    paths |= {f"camera[{n}].source": camera.source for n, camera in enumerate(config.camera, 1)}
-    return [f"{key}: {path} does not exist" for key, path in paths.items() if not path.exists()]
+    paths: dict[str, object] = {"model.path": config.model.path}
+    for n, camera in enumerate(config.camera, 1):
+        paths |= {
+            f"camera[{n}].source": camera.source,
+            f"camera[{n}].background": camera.background,
+        }
+    absent = {
+        key: path for key, path in paths.items() if isinstance(path, Path) and not path.exists()
+    }
+    return [f"{key}: {path} does not exist" for key, path in absent.items()]

@@ -7,10 +7,10 @@ from contextlib import closing
 from cropline_edge.config.schema import Config
 from cropline_edge.station.daemon import run_station
 from cropline_edge.station.devices import camera_opener, gpio_opener
+from cropline_edge.station.line import Line
 from cropline_edge.station.preflight import check_files, load_station_model
 from cropline_edge.station.records import Records
 from cropline_edge.station.rules import rules_by_lane
-from cropline_edge.station.vision import Vision
 from cropline_hardware.units import MS
 from cropline_models.errors import InputError
 
@@ -25,17 +25,17 @@ def run(config: Config, enable: bool) -> Counter[str]:
     model = load_station_model(config)
     rules = rules_by_lane(config, model)
     check_files(config)
-    if (config.ejector or config.line_ok) and not (
+    if (config.ejector or config.line_ok or config.rig == "stand") and not (
         enable or station.auto_enable or config.enable_switch
     ):
         raise InputError(
             "nothing can enable this line. Add an [enable_switch], or run with --enable."
         )
 
-    def attend(vision: Vision, _now_ns: int) -> bool:
+    def attend(line: Line, _now_ns: int) -> bool:
         nonlocal enable
         if enable:
-            vision.enable()
+            line.enable()
         enable = False
         return True
 

@@ -1,32 +1,78 @@
 """Describes the config's machine to the motion process."""
 
-from cropline_edge.config.schema import Config, PinSection
+from cropline_edge.config.conveyor import BeltEjector, ConveyorConfig
+from cropline_edge.config.schema import Config, EjectorSection, PinSection
+from cropline_edge.config.stand import MotorSection, StandConfig
 from cropline_hardware.gpio import Pin
-from cropline_hardware.motion.setup import Encoder, MotionSetup, SetSpeed, ValveSetup
+from cropline_hardware.motion.setup import (
+    TIMER,
+    Coils,
+    Encoder,
+    MotionSetup,
+    PanelSetup,
+    SetSpeed,
+    StepDir,
+    StepperSetup,
+    ValveSetup,
+)
 from cropline_hardware.units import MS
 
 
 def motion_setup(config: Config) -> MotionSetup:
-    belt = config.belt
-    return MotionSetup(
-        belt=Encoder(Pin(belt.encoder.pin), belt.encoder.mm_per_pulse)
-        if belt.encoder
-        else SetSpeed(belt.speed_mm_s, _pin(belt.running) if belt.running else None),
-        valves=tuple(
-            ValveSetup(
-                _pin(ejector),
-                open_lag_s=ejector.open_lag_ms / 1000,
-                close_lag_s=ejector.close_lag_ms / 1000,
-                max_on_ns=round(ejector.max_on_ms * MS),
-                max_duty=ejector.max_duty,
-            )
-            for ejector in config.ejector
-        ),
-        eyes=tuple(map(_pin, config.photo_eye)),
-        line_ok=_pin(config.line_ok) if config.line_ok else None,
-        enable_switch=_pin(config.enable_switch) if config.enable_switch else None,
+    stand = config if isinstance(config, StandConfig) else None
+    panel = PanelSetup(
+        enable_switch=_optional(config.enable_switch),
+        guard=_optional(config.guard),
+        line_ok=_optional(config.line_ok),
+        lights=_optional(config.lights),
+        heartbeat=_optional(config.heartbeat),
+        busy=_optional(stand.busy if stand else None),
+        guard_opens_between_items=stand is not None,
     )
+    valves = tuple(map(_valve, config.ejector))
+    if stand:
+        stepper = _stepper(stand.motor, stand.home_switch) if stand.motor else None
+        return MotionSetup(TIMER, valves, (pin_of(stand.start),), panel, stepper)
+    assert isinstance(config, ConveyorConfig)
+    return MotionSetup(_belt(config), valves, tuple(map(pin_of, config.photo_eye)), panel)
 
 
-def _pin(section: PinSection) -> Pin:
+def pin_of(section: PinSection) -> Pin:
     return Pin(section.pin, active_low=section.active == "low")
+
+
+def _optional(section: PinSection | None) -> Pin | None:
+    return pin_of(section) if section else None
+
+
+def _belt(config: ConveyorConfig) -> Encoder | SetSpeed:
+    if encoder := config.belt.encoder:
+        pin_b = None if encoder.pin_b is None else Pin(encoder.pin_b)
+        return Encoder(Pin(encoder.pin), encoder.mm_per_pulse, pin_b)
+    return SetSpeed(config.belt.speed_mm_s, _optional(config.belt.running))
+
+
+def _valve(ejector: EjectorSection) -> ValveSetup:
+    aimed = isinstance(ejector, BeltEjector) and (ejector.open_lag_ms, ejector.close_lag_ms)
+    open_lag_s, close_lag_s = (lag_ms / 1000 for lag_ms in aimed or (0, 0))
+    max_on_ns = round(ejector.max_on_ms * MS)
+    return ValveSetup(pin_of(ejector), open_lag_s, close_lag_s, max_on_ns, ejector.max_duty)
+
+
+def _stepper(motor: MotorSection, home_switch: PinSection | None) -> StepperSetup:
+    driver: StepDir | Coils
+    if motor.step:
+        driver = StepDir(pin_of(motor.step), _optional(motor.direction), _optional(motor.enable))
+    else:
+        pins, active_low = (
+            (motor.coils.pins, motor.coils.active == "low") if motor.coils else ([], False)
+        )
+        driver = Coils(tuple(Pin(number, active_low) for number in pins))
+    return StepperSetup(
+        driver,
+        motor.turn_steps,
+        motor.speed_deg_s,
+        motor.acceleration_deg_s2,
+        motor.reverse,
+        _optional(home_switch),
+    )

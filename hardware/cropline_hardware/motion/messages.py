@@ -29,7 +29,21 @@ class Enable(NamedTuple):
     """A fresh enable, as from the switch."""
 
 
-Command = Route | Heartbeat | Enable
+class Turn(NamedTuple):
+    """Turn the stand. It is answered by one `Stopped`, and the next must wait for that."""
+
+    by_deg: float | None  # None: on to the home position.
+    not_before_ns: int = 0
+
+
+class Busy(NamedTuple):
+    """The stand has begun, or finished, an item."""
+
+    busy: bool
+
+
+Command = Route | Heartbeat | Enable | Turn | Busy
+TurnResult = Literal["ok", "lost-steps", "no-home", "halted"]
 Failure = Literal["too-late", "not-enabled", "duty-limit", "on-time-limit", "stopped"]
 
 
@@ -54,7 +68,12 @@ class Trip(NamedTuple):
     pin: int | None = None
 
 
-Event = EyeEdge | Outcome | Trip
+class Stopped(NamedTuple):
+    at_ns: int  # The last step.
+    result: TurnResult
+
+
+Event = EyeEdge | Outcome | Trip | Stopped
 
 
 class Report(NamedTuple):
@@ -64,3 +83,4 @@ class Report(NamedTuple):
     armed: bool
     line_ok: bool
     events: tuple[Event, ...] = ()
+    guard_closed: bool = True

@@ -1,5 +1,6 @@
 """How far the belt has run, and how fast it runs now."""
 
+import math
 from collections import deque
 from typing import Protocol
 
@@ -14,54 +15,83 @@ MAX_SILENCE_NS = 500 * MS
 
 
 class Odometer(Protocol):
-    pin: int | None
+    pins: tuple[int, ...]
 
     def add(self, edge: Edge) -> None: ...
 
     def belt_mm(self, at_ns: int) -> float: ...
 
-    def speed_mm_s(self, at_ns: int) -> float: ...
+    def speed_mm_s(self, at_ns: int) -> float:
+        """Return 0 for a belt that stands or runs backwards."""
 
 
 class EncoderOdometer:
     def __init__(self, encoder: Encoder) -> None:
-        self.pin: int | None = encoder.pin.number
+        self.pins: tuple[int, ...] = (encoder.pin.number,)
         self._mm_per_pulse = encoder.mm_per_pulse
-        self._window: deque[Edge] = deque()
-        self._last = Edge(0, encoder.pin.number, True, 0)
+        self._window: deque[tuple[int, int]] = deque()
+        self._count = self._counted_at_ns = 0
         self._pulses_per_ns = 0.0
 
     def add(self, edge: Edge) -> None:
-        window = self._window
-        if edge.at_ns - self._last.at_ns > MAX_SILENCE_NS:
-            window.clear()
-        window.append(edge)
-        while len(window) > 2 and edge.at_ns - window[1].at_ns >= SPEED_WINDOW_NS:
-            window.popleft()
         # Counting by sequence number keeps the edges that the kernel's buffer dropped.
-        span_ns = edge.at_ns - window[0].at_ns
-        self._pulses_per_ns = (edge.seqno - window[0].seqno) / span_ns if span_ns else 0.0
-        self._last = edge
+        self._set_count(edge.seqno, edge.at_ns)
 
     def belt_mm(self, at_ns: int) -> float:
-        return (self._last.seqno + min(self._pulses_due(at_ns), 1.0)) * self._mm_per_pulse
+        return (self._count + min(self._pulses_due(at_ns), 1.0)) * self._mm_per_pulse
 
     def speed_mm_s(self, at_ns: int) -> float:
-        silence_ns = at_ns - self._last.at_ns
+        silence_ns = at_ns - self._counted_at_ns
         overdue = self._pulses_due(at_ns) > 3 and silence_ns > MIN_SILENCE_NS
         if overdue or silence_ns > MAX_SILENCE_NS:
             return 0.0
         return self._pulses_per_ns * self._mm_per_pulse * SECOND
 
+    def _set_count(self, count: int, at_ns: int) -> None:
+        window = self._window
+        if at_ns - self._counted_at_ns > MAX_SILENCE_NS or count < self._count:
+            window.clear()
+        if count >= self._count:  # A wheel that rocks on one edge must not seem to run.
+            window.append((at_ns, count))
+        while len(window) > 2 and at_ns - window[1][0] >= SPEED_WINDOW_NS:
+            window.popleft()
+        span_ns = at_ns - window[0][0] if window else 0
+        self._pulses_per_ns = (count - window[0][1]) / span_ns if span_ns else 0.0
+        self._count, self._counted_at_ns = count, at_ns
+
     def _pulses_due(self, at_ns: int) -> float:
-        return max(at_ns - self._last.at_ns, 0) * self._pulses_per_ns
+        return max(at_ns - self._counted_at_ns, 0) * self._pulses_per_ns
+
+
+class QuadratureOdometer(EncoderOdometer):
+    """Counts one edge of each cycle: that of A while B is low, which rises going forwards."""
+
+    def __init__(self, encoder: Encoder, pin_b: int, b_active: bool) -> None:
+        super().__init__(encoder)
+        self.pins = (encoder.pin.number, pin_b)
+        self._b_active = b_active
+        self._a_seqno = 0
+        self._direction = 1
+
+    def add(self, edge: Edge) -> None:
+        if edge.pin == self.pins[1]:
+            self._b_active = edge.active
+            return
+        lost, self._a_seqno = edge.seqno - self._a_seqno - 1, edge.seqno
+        if lost:  # Edges are lost only at speed, so the direction has held. B's level is unknown.
+            counted = edge.active == (self._direction > 0)
+            cycles = math.ceil((lost + 1) / 2) if counted else (lost + 1) // 2
+            self._set_count(self._count + self._direction * cycles, edge.at_ns)
+        elif not self._b_active:
+            self._direction = 1 if edge.active else -1
+            self._set_count(self._count + self._direction, edge.at_ns)
 
 
 class TimedOdometer:
     """A set speed, for as long as the belt-running input is active."""
 
     def __init__(self, belt: SetSpeed, running: bool, now_ns: int) -> None:
-        self.pin = belt.running.number if belt.running else None
+        self.pins: tuple[int, ...] = (belt.running.number,) if belt.running else ()
         self._set_mm_s = belt.speed_mm_s
         self._running = running
         self._changed_at_ns = now_ns
@@ -81,6 +111,8 @@ class TimedOdometer:
 
 
 def odometer_for(belt: Encoder | SetSpeed, gpio: Gpio, now_ns: int) -> Odometer:
-    if isinstance(belt, Encoder):
-        return EncoderOdometer(belt)
-    return TimedOdometer(belt, belt.running is None or gpio.read(belt.running.number), now_ns)
+    if isinstance(belt, SetSpeed):
+        return TimedOdometer(belt, belt.running is None or gpio.read(belt.running.number), now_ns)
+    if belt.pin_b:
+        return QuadratureOdometer(belt, belt.pin_b.number, gpio.read(belt.pin_b.number))
+    return EncoderOdometer(belt)

@@ -9,12 +9,17 @@ from cropline_hardware.gpio import Pin, Wiring
 class Encoder:
     pin: Pin
     mm_per_pulse: float
+    pin_b: Pin | None = None  # With it, the encoder tells forwards from backwards.
 
 
 @dataclass(frozen=True)
 class SetSpeed:
     speed_mm_s: float
     running: Pin | None  # None: the belt always runs.
+
+
+TIMER = SetSpeed(1000, None)
+"""For outputs that fire by time: on this belt a millimetre is a millisecond."""
 
 
 @dataclass(frozen=True)
@@ -27,18 +32,65 @@ class ValveSetup:
 
 
 @dataclass(frozen=True)
+class StepDir:
+    step: Pin
+    direction: Pin | None = None
+    enable: Pin | None = None
+
+    @property
+    def pins(self) -> tuple[Pin, ...]:
+        return tuple(filter(None, (self.step, self.direction, self.enable)))
+
+
+@dataclass(frozen=True)
+class Coils:
+    """A unipolar motor such as the 28BYJ-48, driven in half steps."""
+
+    pins: tuple[Pin, ...]
+
+
+@dataclass(frozen=True)
+class StepperSetup:
+    driver: StepDir | Coils
+    steps_per_turn: float
+    speed_deg_s: float
+    acceleration_deg_s2: float
+    reverse: bool = False
+    home_switch: Pin | None = None
+
+
+@dataclass(frozen=True)
+class PanelSetup:
+    """The switches and signals that any rig may have."""
+
+    enable_switch: Pin | None = None
+    guard: Pin | None = None  # Active while closed, so that a broken wire means open.
+    line_ok: Pin | None = None
+    lights: Pin | None = None
+    heartbeat: Pin | None = None
+    busy: Pin | None = None
+    guard_opens_between_items: bool = False
+
+
+@dataclass(frozen=True)
 class MotionSetup:
     belt: Encoder | SetSpeed
     valves: tuple[ValveSetup, ...] = ()
     eyes: tuple[Pin, ...] = ()
-    line_ok: Pin | None = None
-    enable_switch: Pin | None = None
+    panel: PanelSetup = PanelSetup()
+    stepper: StepperSetup | None = None
 
     @property
     def wiring(self) -> Wiring:
-        running = self.belt.running if isinstance(self.belt, SetSpeed) else None
+        belt, panel, stepper = self.belt, self.panel, self.stepper
+        outputs = [*(valve.pin for valve in self.valves), *(stepper.driver.pins if stepper else ())]
+        signals = [panel.line_ok, panel.lights, panel.heartbeat, panel.busy]
+        switches = [panel.enable_switch, panel.guard, stepper.home_switch if stepper else None]
+        running = belt.running if isinstance(belt, SetSpeed) else None
+        channels = tuple(filter(None, (belt.pin, belt.pin_b))) if isinstance(belt, Encoder) else ()
         return Wiring(
-            outputs=tuple(filter(None, (*(valve.pin for valve in self.valves), self.line_ok))),
-            inputs=tuple(filter(None, (*self.eyes, running, self.enable_switch))),
-            counters=(self.belt.pin,) if isinstance(self.belt, Encoder) else (),
+            outputs=tuple(filter(None, (*outputs, *signals))),
+            inputs=tuple(filter(None, (*self.eyes, running, *switches))),
+            counters=channels if len(channels) == 1 else (),
+            quadrature=channels if len(channels) == 2 else (),
         )

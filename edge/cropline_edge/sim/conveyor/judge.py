@@ -3,19 +3,23 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from random import Random
+from typing import TYPE_CHECKING
 
-from cropline_edge.config.schema import END, EjectorSection
-from cropline_edge.sim.plant import Plant
+from cropline_edge.config.conveyor import BeltEjector
+from cropline_edge.config.schema import END
+from cropline_edge.sim.plant import FLOOR
 from cropline_edge.sim.produce import Fruit
 from cropline_hardware.gpio.fake import Transition
 from cropline_hardware.units import SECOND
 
-FLOOR = "the floor"  # No outlet can have this name.
+if TYPE_CHECKING:
+    from cropline_edge.sim.conveyor.plant import ConveyorPlant
+
 LAG_JITTER = 0.05
 JET_WIDTH_SHARE = 0.15  # Of the shortest item.
 
 
-def landings(plant: Plant, transitions: list[Transition]) -> dict[Fruit, str]:
+def landings(plant: "ConveyorPlant", transitions: list[Transition]) -> dict[Fruit, str]:
     """A jet that reaches a fruit's middle ejects it. One that only grazes it spills it."""
     landed: dict[Fruit, str] = {}
     for ejector in sorted(plant.config.ejector, key=lambda each: each.position_mm):
@@ -33,7 +37,7 @@ def landings(plant: Plant, transitions: list[Transition]) -> dict[Fruit, str]:
 
 
 def _swept_mm(
-    plant: Plant, ejector: EjectorSection, transitions: list[Transition]
+    plant: "ConveyorPlant", ejector: BeltEjector, transitions: list[Transition]
 ) -> Iterator[tuple[float, float]]:
     """Yield the stretches of belt that passed the nozzle while air came out."""
     rng = Random(f"lag {plant.seed} {ejector.pin}")

@@ -5,18 +5,22 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cropline_edge.sim.belt import Belt
-from cropline_hardware.gpio import Edge
-from cropline_hardware.units import SECOND
+from cropline_edge.sim.conveyor.belt import Belt
+from cropline_edge.sim.logged_gpio import MakeFake
+from cropline_hardware.gpio import Edge, Gpio
+from cropline_hardware.units import SECOND, Clock
 
 
 @dataclass(frozen=True)
 class Signals:
     belt: Belt
-    encoder: tuple[int, float] | None  # Its pin, and millimetres a pulse.
+    encoder: tuple[int, int | None, float] | None  # Its pins, and millimetres a pulse.
     running_pin: int | None
-    switch_pin: int | None
+    closed_pins: list[int]
     eye_edges_mm: dict[int, list[float]]  # By pin: belt readings, blocked and clear in turn.
+
+    def connect(self, make_fake: MakeFake, clock: Clock, start_ns: int) -> Gpio:
+        return make_fake(self.edges(start_ns))
 
     def edges(self, start_ns: int) -> Iterator[Edge]:
         streams = [self._eye(pin, start_ns) for pin in self.eye_edges_mm]
@@ -24,13 +28,22 @@ class Signals:
             streams.append(self._pulses(*self.encoder, start_ns))
         if self.running_pin is not None:
             streams.append(self._running(self.running_pin, start_ns))
-        if self.switch_pin is not None:
-            streams.append(iter([Edge(start_ns, self.switch_pin, True, 1)]))
+        streams += (iter([Edge(start_ns, pin, True, 1)]) for pin in self.closed_pins)
         return heapq.merge(*streams)
 
-    def _pulses(self, pin: int, mm_per_pulse: float, start_ns: int) -> Iterator[Edge]:
+    def _pulses(
+        self, pin: int, pin_b: int | None, mm_per_pulse: float, start_ns: int
+    ) -> Iterator[Edge]:
+        def at_ns(pulses: float) -> int:
+            return start_ns + round(self.belt.s_at(pulses * mm_per_pulse) * SECOND)
+
         for n in itertools.count(1):
-            yield Edge(start_ns + round(self.belt.s_at(n * mm_per_pulse) * SECOND), pin, True, n)
+            if pin_b is None:
+                yield Edge(at_ns(n), pin, True, n)
+                continue
+            for quarter in range(4):
+                channel = pin_b if quarter % 2 else pin
+                yield Edge(at_ns(n + quarter / 4), channel, quarter < 2, 2 * n - 1 + quarter // 2)
 
     def _eye(self, pin: int, start_ns: int) -> Iterator[Edge]:
         for n, belt_mm in enumerate(self.eye_edges_mm[pin], 1):

@@ -1,0 +1,75 @@
+"""The keys of a conveyor."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cropline_edge.config.fields import Lag, LaneNumber, Position, Section
+from cropline_edge.config.schema import CameraSection, Config, EjectorSection, PinSection
+
+
+class EncoderSection(Section):
+    pin: int = Field(ge=0, le=1023)
+    pin_b: int | None = Field(None, ge=0, le=1023)
+    mm_per_pulse: float = Field(gt=0)
+
+
+class BeltSection(Section):
+    speed_mm_s: float = Field(ge=1)
+    lanes: int = Field(1, ge=1, le=8)
+    encoder: EncoderSection | None = None
+    running: PinSection | None = None
+
+
+class ItemsSection(Section):
+    min_length_mm: float = Field(ge=1)
+    max_length_mm: float = Field(ge=1, le=2000)
+    min_gap_mm: float = Field(8, gt=0)
+
+
+class EyeSection(PinSection):
+    lane: LaneNumber = 1
+    position_mm: Position
+
+
+class BeltCamera(CameraSection):
+    position_mm: Position
+    field_mm: float = Field(gt=0, le=10_000)
+    direction: Literal["right", "left", "down", "up"]
+    views: int = Field(1, ge=1, le=8)
+    lanes: Annotated[list[LaneNumber], Field(min_length=1)] | None = None
+
+
+class BeltEjector(EjectorSection):
+    lane: LaneNumber = 1
+    position_mm: Position
+    open_lag_ms: Lag
+    close_lag_ms: Lag
+
+
+class ConveyorConfig(Config):
+    rig: Literal["conveyor"]
+    belt: BeltSection
+    items: ItemsSection
+    photo_eye: list[EyeSection] = Field([], max_length=8)
+    camera: list[BeltCamera] = Field(min_length=1, max_length=8)
+    ejector: list[BeltEjector] = Field([], max_length=64)
+
+    @property
+    def lanes(self) -> range:
+        return range(1, self.belt.lanes + 1)
+
+    def lanes_seen_by(self, camera: BeltCamera) -> list[int]:
+        return camera.lanes or list(self.lanes)
+
+    def cameras_over(self, lane: int) -> list[BeltCamera]:
+        return [camera for camera in self.camera if lane in self.lanes_seen_by(camera)]
+
+    def ejectors_on(self, lane: int) -> list[BeltEjector]:
+        return [ejector for ejector in self.ejector if ejector.lane == lane]
+
+    def eye_on(self, lane: int) -> EyeSection | None:
+        return next((eye for eye in self.photo_eye if eye.lane == lane), None)
+
+    def views_on(self, lane: int) -> int:
+        return sum(camera.views for camera in self.cameras_over(lane))

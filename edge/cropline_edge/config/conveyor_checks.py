@@ -1,0 +1,113 @@
+"""Checks across a conveyor's keys."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from cropline_edge.config.conveyor import ConveyorConfig
+from cropline_edge.config.speed import longest_pulse_mm, lowest_limit
+
+
+def conveyor_problems(config: ConveyorConfig) -> list[str]:
+    checks = (
+        _lanes_exist,
+        _belt_followed,
+        _items_fit,
+        _eyes_come_first,
+        _pulses_fit,
+        _devices_keep_up,
+    )
+    return [problem for check in checks for problem in check(config)]
+
+
+def _devices_keep_up(config: ConveyorConfig) -> Iterator[str]:
+    for n, camera in enumerate(config.camera, 1):
+        if not camera.follows_motion:
+            yield (
+                f"camera[{n}] can't follow moving fruit: RTSP gives no exposure time, and "
+                "multiplexed cameras take turns. Use it on a stand."
+            )
+    if config.belt.encoder and config.gpio.backend != "gpiod":
+        yield "belt.encoder needs gpio.backend = 'gpiod'; RPi.GPIO would lose its pulses."
+
+
+def _lanes_exist(config: ConveyorConfig) -> Iterator[str]:
+    named = {
+        **{f"photo_eye[{n}].lane": [eye.lane] for n, eye in enumerate(config.photo_eye, 1)},
+        **{f"ejector[{n}].lane": [e.lane] for n, e in enumerate(config.ejector, 1)},
+        **{f"camera[{n}].lanes": c.lanes or [] for n, c in enumerate(config.camera, 1)},
+    }
+    for lane, count in Counter(eye.lane for eye in config.photo_eye).items():
+        if count > 1:
+            yield f"{count} photo-eyes are on lane {lane}. Keep one."
+    for key, lanes in named.items():
+        if max(lanes, default=0) > config.belt.lanes:
+            yield f"{key} names lane {max(lanes)}, but belt.lanes = {config.belt.lanes}."
+        if len(set(lanes)) < len(lanes):
+            yield f"{key} names a lane twice. List each once."
+
+
+def _belt_followed(config: ConveyorConfig) -> Iterator[str]:
+    belt = config.belt
+    if belt.encoder and belt.running:
+        yield "belt has both an encoder and a running input. Keep the encoder."
+    if not (belt.encoder or belt.running or config.station.shadow):
+        yield (
+            "belt needs [belt.encoder] or [belt.running]. "
+            "Otherwise ejectors would fire at the wrong fruit after a stop."
+        )
+    coarsest_mm = min(config.items.min_length_mm / 10, config.items.min_gap_mm)
+    if belt.encoder and belt.encoder.mm_per_pulse > coarsest_mm:
+        yield (
+            f"belt.encoder.mm_per_pulse = {belt.encoder.mm_per_pulse:g} is too coarse to aim at "
+            f"these items. Use an encoder with {coarsest_mm:g} mm a pulse or less."
+        )
+
+
+def _items_fit(config: ConveyorConfig) -> Iterator[str]:
+    items = config.items
+    if items.min_length_mm > items.max_length_mm:
+        yield "items.min_length_mm is above items.max_length_mm. Swap them."
+    for n, camera in enumerate(config.camera, 1):
+        if camera.field_mm < 1.2 * items.max_length_mm:
+            yield (
+                f"camera[{n}].field_mm = {camera.field_mm:g} can't show a whole item. "
+                f"Move the camera back until it sees {1.2 * items.max_length_mm:g} mm of belt."
+            )
+        if camera.field_mm > 20 * items.min_length_mm:
+            yield (
+                f"camera[{n}].field_mm = {camera.field_mm:g} makes the smallest item too small to "
+                f"find. Move closer, or crop it, to see at most {20 * items.min_length_mm:g} mm."
+            )
+
+
+def _eyes_come_first(config: ConveyorConfig) -> Iterator[str]:
+    for n, eye in enumerate(config.photo_eye, 1):
+        for camera in config.cameras_over(eye.lane):
+            if eye.position_mm > camera.position_mm:
+                yield (
+                    f"photo_eye[{n}].position_mm = {eye.position_mm:g} is after camera "
+                    f"{camera.name!r}. Mount it first; positions grow in the direction of travel."
+                )
+
+
+def _pulses_fit(config: ConveyorConfig) -> Iterator[str]:
+    needed_ms = math.ceil(1000 * longest_pulse_mm(config) / config.belt.speed_mm_s)
+    for n, ejector in enumerate(config.ejector, 1):
+        if ejector.max_on_ms < needed_ms:
+            yield (
+                f"ejector[{n}].max_on_ms = {ejector.max_on_ms:g} is less than the {needed_ms} ms "
+                "that the longest item needs. Raise it, if the valve allows, or speed the belt up."
+            )
+
+
+def speed_problems(config: ConveyorConfig) -> Iterator[str]:
+    limit = lowest_limit(config)
+    if limit.speed_mm_s < 1:
+        yield f"no belt speed works: {limit.cause}. {limit.remedy}."
+    elif config.belt.speed_mm_s > limit.speed_mm_s:
+        yield (
+            f"belt.speed_mm_s = {config.belt.speed_mm_s:g} is too fast: {limit.cause}. The highest "
+            f"speed that works is {math.floor(limit.speed_mm_s)} mm/s. "
+            f"{limit.remedy}, or slow down."
+        )

@@ -1,0 +1,1 @@
+"""A simulated belt, with its sensors, cameras and jets."""

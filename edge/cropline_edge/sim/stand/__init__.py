@@ -1,0 +1,1 @@
+"""A simulated stand, with its motor, switches, cameras and operator."""

@@ -1,0 +1,90 @@
+"""The vision side of a stand."""
+
+from collections.abc import Callable
+
+from cropline_edge.config.schema import CameraSection
+from cropline_edge.config.stand import StandConfig
+from cropline_edge.core.item import Finished, Rule, View
+from cropline_edge.core.stand import Stand
+from cropline_edge.station.camera_keeper import CameraKeeper, FrameSource
+from cropline_edge.station.classifier import Classifier, Job
+from cropline_edge.station.lane_picture import region_of
+from cropline_edge.station.line import Line
+from cropline_hardware.motion.messages import Command, Report
+from cropline_hardware.units import MS
+from cropline_models.locate import Locator, Scene
+from cropline_models.pictures import Bgr
+
+IDLE_LOOK_EVERY_NS = 250 * MS
+
+
+def stand_locator(camera: CameraSection, background: Bgr) -> Locator:
+    """A stand needs no scale, so its lengths are hundredths of the picture's width."""
+    scene = Scene(100, 20, 100, 3, camera.brightness_contrast, camera.colour_contrast)
+    return Locator(scene, region_of(background, camera))
+
+
+class StandLine(Line):
+    def __init__(
+        self,
+        config: StandConfig,
+        rules: dict[int, Rule],
+        sources: list[FrameSource],
+        classifier: Classifier,
+        send: Callable[[Command], bool],
+        now_ns: int,
+    ) -> None:
+        super().__init__(config, rules, sources, classifier, send, now_ns)
+        self._stand = Stand(config, rules[1], self.alarms)
+        self._locators = {
+            camera.name: stand_locator(camera, keeper.background)
+            for camera, keeper in zip(config.camera, self._keepers, strict=True)
+            if keeper.background is not None
+        }
+        self._look_at_ns = dict.fromkeys(self._locators, 0)
+
+    def _holds_items(self) -> bool:
+        return self._stand.cycle is not None
+
+    def _on_report(self, report: Report) -> list[Finished]:
+        self._stand.rule = self.rules[1]
+        return self._stand.on_report(report)
+
+    def _abandon(self) -> list[Finished]:
+        return self._stand.abandon()
+
+    def _step(self, now_ns: int) -> None:
+        for camera, keeper in zip(self.config.camera, self._keepers, strict=True):
+            for frame in keeper.frames(now_ns):
+                view = self._stand.on_frame(
+                    camera.name, frame.exposed_at_ns, frame.spread_ns, now_ns
+                )
+                cycle, picture = self._stand.cycle, region_of(frame.bgr, camera)
+                if cycle and view and self._crop(camera.name, view, picture):
+                    keeper.watch.check_blur(view.picture, now_ns)
+                    self._classifier.submit(Job(cycle.item, view, lambda: None))
+                elif not cycle:
+                    self._follow_light(keeper, picture, now_ns)
+        self._command(self._stand.take_commands(now_ns))
+
+    def _crop(self, camera: str, view: View, picture: Bgr) -> bool:
+        locator = self._locators.get(camera)
+        if locator is None:
+            view.picture = picture.copy()
+        elif not (blobs := locator.find(picture)):
+            view.problem = "not-found"
+        else:
+            blob = max(blobs, key=lambda each: each.right_mm - each.left_mm)
+            if not (blob.left_cut or blob.right_cut):
+                view.picture = locator.crop(picture, blob.left_mm, blob.right_mm)
+            if view.picture is None:
+                view.problem = "cut-off"
+        return view.picture is not None
+
+    def _follow_light(self, keeper: CameraKeeper, picture: Bgr, now_ns: int) -> None:
+        locator = self._locators.get(keeper.name)
+        if locator and now_ns >= self._look_at_ns[keeper.name]:
+            self._look_at_ns[keeper.name] = now_ns + IDLE_LOOK_EVERY_NS
+            locator.find(picture)
+            locator.learn(travel_mm=0)
+            keeper.watch.check_light(locator, now_ns)

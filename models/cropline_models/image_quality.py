@@ -1,0 +1,38 @@
+"""Measures of light and sharpness that depend little on what the picture shows."""
+
+import math
+
+import cv2
+import numpy as np
+
+from cropline_models.pictures import Bgr
+
+MODEL_SIDE_PX = 192
+FINE_PX, COARSE_PX = 0.8, 3.0
+# Keeps noise on a dark belt from counting as a change.
+DARK_LEVEL = 10
+
+
+def light_change(before: Bgr, after: Bgr) -> float:
+    """Return by what fraction the colour that changed most did so, over most of the picture."""
+    ratios = (after[::4, ::4] + np.float32(DARK_LEVEL)) / (
+        before[::4, ::4] + np.float32(DARK_LEVEL)
+    )
+    return float(np.abs(np.median(ratios.reshape(-1, 3), axis=0) - 1).max())
+
+
+def blur_px(bgr: Bgr) -> float:
+    """Estimate how wide the strongest edges are, in the pixels that a model sees.
+
+    Further blur weakens a sharp edge much, and a soft one little. For a step blurred by s, the
+    sum of the gradient's fourth power goes as s to the power of -3.
+    """
+    size = (MODEL_SIDE_PX, MODEL_SIDE_PX)
+    grey = cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), size).astype(np.float32)
+    strengths = []
+    for sigma_px in FINE_PX, COARSE_PX:
+        soft = cv2.GaussianBlur(grey, (0, 0), sigma_px)
+        gradient = cv2.magnitude(*(cv2.Sobel(soft, -1, dx, 1 - dx) for dx in (0, 1)))
+        strengths.append(cv2.norm(gradient * gradient, cv2.NORM_L2SQR) + 1e-6)
+    ratio = max((strengths[0] / strengths[1]) ** (2 / 3), 1.01)
+    return math.sqrt(max((COARSE_PX**2 - ratio * FINE_PX**2) / (ratio - 1), 0))
