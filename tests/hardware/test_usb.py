@@ -108,6 +108,11 @@ def test_a_frame_has_the_drivers_time_and_allows_for_the_cameras_delay(webcam):
     assert frame.spread_ns == MS + round(2 * SECOND / 30)
 
 
+def test_a_picture_that_opencv_gives_as_one_row_gets_its_shape(webcam):
+    webcam.read = lambda: (True, np.zeros((1, 480 * 640 * 3), np.uint8))
+    assert UsbCamera(webcam.socket, IMAGING, None).read().bgr.shape == (480, 640, 3)
+
+
 @pytest.mark.parametrize(
     ("changes", "lacks", "message"),
     [

@@ -1,5 +1,6 @@
 """USB cameras, through OpenCV's V4L2 backend."""
 
+import math
 import re
 import time
 from pathlib import Path
@@ -30,7 +31,7 @@ MANUAL = {
 
 class UsbCamera:
     def __init__(self, device: Path, imaging: Imaging, white_balance_k: int | None) -> None:
-        self._device = device
+        self._device, self._shape = device, (*imaging.size_px[::-1], 3)
         if not device.exists():
             raise DeviceError(f"{device} is not plugged in. `cropline doctor` lists cameras.")
         _refuse_unstable_name(device)
@@ -53,9 +54,11 @@ class UsbCamera:
         bgr = self._picture()
         # V4L2 stamps the buffer on the monotonic clock, however long it then waited in the queue.
         stamp_ns = round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * MS)
-        if not 0 <= time.monotonic_ns() - stamp_ns < 60 * SECOND:
+        now_ns = time.monotonic_ns()
+        if not -SECOND < now_ns - stamp_ns < 60 * SECOND:
             raise DeviceError(f"{self._device} gives no exposure time. Use another camera.")
-        return Frame(stamp_ns - self._half_exposure_ns, bgr, self._spread_ns)
+        # A driver that estimates its stamps can run slightly ahead.
+        return Frame(min(stamp_ns, now_ns) - self._half_exposure_ns, bgr, self._spread_ns)
 
     def close(self) -> None:
         self._capture.release()
@@ -67,7 +70,12 @@ class UsbCamera:
                 f"{self._device} gives no picture. Check its cable. If cameras share a USB bus, "
                 "lower size_px or fps."
             )
-        return cast(NDArray[np.uint8], bgr)
+        if bgr.size != math.prod(self._shape):
+            raise DeviceError(
+                f"{self._device} gives a format that can't be read. Use another camera."
+            )
+        # OpenCV 4.11 gives an uncompressed BGR picture as one long row.
+        return cast(NDArray[np.uint8], bgr.reshape(self._shape))
 
     def _set_mode(self, size_px: tuple[int, int], fps: float) -> None:
         # Several uncompressed streams exhaust the USB bus.
