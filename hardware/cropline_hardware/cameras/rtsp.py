@@ -48,8 +48,8 @@ class RtspCamera:
         self._spread_ns = round(latency_ms * MS / 2)
         # FFmpeg and OpenCV log the address with its password.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        # Over UDP, a lost packet would smear the fruit.
-        os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "rtsp_transport;tcp"
+        # Over UDP, a lost packet would smear the fruit. Keeping step with sound shifts the clock.
+        os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "rtsp_transport;tcp|allowed_media_types;video"
         options = (
             *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, OPEN_WITHIN_MS),
             *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, FRAME_WITHIN_MS),
