@@ -7,3 +7,6 @@ class DeviceError(Exception):
 
 class MotionLost(Exception):
     """The motion process died or froze while the station ran."""
+
+    def __str__(self) -> str:
+        return "the motion process died or froze. The outputs were switched off."

@@ -12,15 +12,17 @@ import pytest
 
 import rigs
 from brokers import items_in, listening
+from cropline_edge.sim.simulation import Simulation, plant_for, simulated
 from cropline_hardware.gpio.fake import read_transitions
 from waiting import wait_for
 
-EJECTOR, LINE_OK = 17, 27
+EJECTOR, LINE_OK, MOTOR_ENABLE = 17, 27, 6
 # Every fruit is ejected, and slowly, so a signal finds the valve open.
 SLOW = {
     "belt.speed_mm_s": 100,
     "photo_eye.0.position_mm": 120,
     "ejector.0.position_mm": 330,
+    "ejector.0.active": "low",
     "outlets": {"pass": "reject", "reject": "end"},
 }
 
@@ -45,7 +47,7 @@ class Station:
         return levels[-1:] == [True]
 
     def all_off(self):
-        return not (self.is_on(EJECTOR) or self.is_on(LINE_OK))
+        return not any(map(self.is_on, (EJECTOR, LINE_OK, MOTOR_ENABLE)))
 
 
 @pytest.fixture
@@ -65,12 +67,35 @@ def start(tmp_path, fruit_model):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL, signal.SIGSTOP])
-def test_outputs_go_off_when_vision_ends_or_freezes(start, number):
+def test_8_outputs_go_off_when_vision_ends_or_freezes(start, number):
     station = start(SLOW)
     wait_for(lambda: station.is_on(EJECTOR))
     station.vision.send_signal(number)
     wait_for(station.all_off)
     assert not station.is_on(LINE_OK)
+
+
+def test_8_the_ejector_is_never_on_before_the_first_fruit(start):
+    station = start(SLOW)
+    assert [t.pin for t in read_transitions(station.out / "gpio.log")] == [LINE_OK]
+
+
+def test_8_outputs_go_off_when_the_motion_process_is_terminated(start):
+    station = start(SLOW)
+    wait_for(lambda: station.is_on(EJECTOR))
+    station.vision.suspend()  # So that it is not the supervisor that does it.
+    station.child("motion").terminate()
+    wait_for(station.all_off)
+    assert not station.is_on(EJECTOR)
+
+
+@pytest.mark.parametrize("victim", ["vision", "motion"])
+def test_8_a_killed_stand_lets_go_of_its_motor(start, victim):
+    station = start({"rig": "stand"})
+    wait_for(lambda: station.is_on(MOTOR_ENABLE))
+    (station.vision if victim == "vision" else station.child("motion")).kill()
+    wait_for(station.all_off)
+    assert not station.is_on(MOTOR_ENABLE)
 
 
 def test_items_on_the_belt_are_recorded_at_a_stop(start, cropline):
@@ -85,7 +110,7 @@ def test_items_on_the_belt_are_recorded_at_a_stop(start, cropline):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_lost_motion_process_has_its_outputs_reclaimed(start, number):
+def test_8_a_lost_motion_process_has_its_outputs_reclaimed(start, number):
     station = start(SLOW)
     motion = station.child("motion")
     assert not [m.path for m in motion.memory_maps() if "numpy" in m.path or "sqlite" in m.path]
@@ -106,3 +131,14 @@ def test_a_killed_uplink_is_restarted_and_nothing_is_lost(start, mosquitto):
         wait_for(lambda: len({item["id"] for item in items_in(messages)}) == 35)
     assert (summary["misrouted"], summary["unsent"]) == (0, 0)
     assert any("uplink process died" in alarm for alarm in summary["alarms"])
+
+
+def test_8_outputs_go_off_after_an_exception(tmp_path, demo_model):
+    def fail(record):
+        raise ZeroDivisionError
+
+    station = simulated(rigs.config({"belt.speed_mm_s": 900}), tmp_path)
+    with pytest.raises(ZeroDivisionError):
+        Simulation(plant_for(station, rigs.RenderedProduce(0), 50), demo_model).run(True, fail)
+    levels = {t.pin: t.active for t in read_transitions(tmp_path / "gpio.log")}
+    assert LINE_OK in levels and not any(levels.values())

@@ -186,3 +186,18 @@ def test_a_lens_that_blurs_is_announced(tmp_path, demo_model):
     blurring = refilmed(lambda bgr, at_s: cv2.GaussianBlur(bgr, (0, 0), 1.2) if at_s > 12 else bgr)
     run = simulate(tmp_path, demo_model, ONE_CAMERA, items=50, tamper=blurring)
     assert alarmed(run, "is blurred") and run.summary["uninspected"] == 0
+
+
+@pytest.mark.parametrize(("dark_until_s", "starts"), [(0.3, True), (6, False)])
+def test_an_enable_given_at_the_start_does_not_wait_out_a_fault(
+    tmp_path, demo_model, dark_until_s, starts
+):
+    def tamper(simulation):
+        refilmed(lambda bgr, at_s: bgr * (at_s > dark_until_s))(simulation)
+        config, attend = simulation.plant.config, simulation._attend
+        by_hand = config.station.model_copy(update={"auto_enable": False})
+        simulation.plant.config = config.model_copy(update={"station": by_hand})
+        simulation._attend = lambda line, ns: (ns or line.enable(), attend(line, ns))[1]
+
+    run = simulate(tmp_path, demo_model, {"enable_switch": None}, items=20, tamper=tamper)
+    assert any(t.pin == LINE_OK for t in run.transitions) == starts

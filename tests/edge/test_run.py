@@ -1,8 +1,10 @@
 """`cropline run`, with recordings as cameras."""
 
 import json
+import os
 import re
 import shutil
+import socket
 import tomllib
 from pathlib import Path
 
@@ -98,3 +100,56 @@ def test_run_refuses_the_demos_model(cropline, tmp_path):
 def test_what_is_missing_stops_the_start(cropline, tmp_path, fruit_model, changes, message):
     config = rigs.write_config(tmp_path, {"model.path": str(fruit_model)} | changes)
     assert message in cropline("run", config, status=2).stderr
+
+
+def test_collected_items_train_a_model(cropline, tmp_path):
+    _, changes = film(tmp_path, "video")
+    config, data = rigs.write_config(tmp_path, changes), tmp_path / "data"
+    for label, options, items in ("good", [], 12), ("rot é", ["--items", 4], 4):
+        done = cropline("collect", config, "--class", label, "-o", data, "--json", *options)
+        assert json.loads(done.stdout)["items"] == items
+    names = {tuple(sorted(view.name for view in item.iterdir())) for item in data.glob("*/*")}
+    assert names == {("left-1.jpg", "right-1.jpg", "top-1.jpg")}
+    done = cropline("train", data, "-o", tmp_path / "m.onnx", "--backbone", "random", "--json")
+    assert json.loads(done.stdout)["pictures"] == 48
+    assert (
+        "folder's name"
+        in cropline("collect", config, "--class", "../x", "-o", data, status=2).stderr
+    )
+
+
+def test_an_unreadable_frame_ends_the_run_with_its_name(cropline, tmp_path, fruit_model):
+    _, changes = film(tmp_path, "folder")
+    (tmp_path / "left" / "frame 20.JPG").write_bytes(b"")
+    config = rigs.write_config(tmp_path, changes | {"model.path": str(fruit_model)})
+    assert "frame 20.JPG" in cropline("run", config, "--shadow", status=2).stderr
+
+
+JUMPING_CLOCK = """
+import pathlib, threading, time, time_machine
+clock = time_machine.travel(time.time() - 366 * 86400).start()
+def jump():
+    while not list(pathlib.Path({folder!r}).glob("cropline-data/pictures/*")):
+        time.sleep(0.05)
+    clock.shift(366 * 86400)
+threading.Thread(target=jump, daemon=True).start()
+"""
+
+
+def test_12_24_it_sorts_with_no_network_and_through_a_jump_of_the_clock(
+    cropline, tmp_path, fruit_model, mosquitto
+):
+    fruit, changes = film(tmp_path, "video")
+    changes |= {"model.path": str(fruit_model), "mqtt": {"broker": mosquitto.url}}  # Not started.
+    config = rigs.write_config(tmp_path, changes)
+    # Every process loads this. Its calendar jumps by a year once the first fruit is rejected.
+    (tmp_path / "sitecustomize.py").write_text(JUMPING_CLOCK.format(folder=str(tmp_path)))
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "NOTIFY_SOCKET": f"@{tmp_path}"}
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0{tmp_path}")
+        assert "can't be reached" in cropline("run", config, "--shadow", env=environment).stderr
+        assert {systemd.recv(99, socket.MSG_DONTWAIT) for _ in range(5)} == {b"READY=1\nWATCHDOG=1"}
+    records = journal(cropline, config)
+    assert [record["number"] for record in records] == list(range(1, len(fruit) + 1))
+    assert {record["reason"] for record in records} == {None}
+    assert records[0]["time"][:4] < records[-1]["time"][:4]

@@ -9,7 +9,14 @@ from typing import NoReturn
 
 import typer
 
-from cropline_edge.cli import demo_command, model_commands, simulation_commands, station_commands
+from cropline_edge.cli import (
+    calibrate_commands,
+    commission_commands,
+    demo_command,
+    model_commands,
+    simulation_commands,
+    station_commands,
+)
 from cropline_hardware.errors import DeviceError, MotionLost
 from cropline_models.errors import InputError
 
@@ -31,6 +38,8 @@ app.add_typer(demo_command.app)
 app.add_typer(simulation_commands.app)
 app.add_typer(model_commands.app)
 app.add_typer(station_commands.app)
+app.add_typer(commission_commands.app)
+app.add_typer(calibrate_commands.app, name="calibrate")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from cropline_models.errors import InputError
 
 app = typer.Typer()
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The station's TOML file.")]
+EnableFlag = Annotated[bool, typer.Option("--enable", help="Give one enable, at the start.")]
 
 
 class Rig(StrEnum):
@@ -73,9 +74,7 @@ def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
 @app.command()
 def run(
     path: ConfigFile,
-    enable: Annotated[
-        bool, typer.Option("--enable", help="Enable the ejectors and the feed, once, at start.")
-    ] = False,
+    enable: EnableFlag = False,
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Decide and record, but fire nothing.")
     ] = False,

@@ -82,9 +82,13 @@ def _refusal(path: Path, problems: list[str]) -> InputError:
     return InputError(separator.join([f"{path}:", *problems]))
 
 
+def key_text(parts: tuple[str | int, ...]) -> str:
+    """Tables count from 1, as a person reading the file would count them."""
+    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts)[1:]
+
+
 def _explain(rig: type[Config], error: ErrorDetails) -> str:
-    # Tables count from 1, as a person reading the file would count them.
-    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"])[1:]
+    key = key_text(error["loc"])
     match error["type"]:
         case "extra_forbidden":
             known = _keys_of(rig, [part for part in error["loc"][:-1] if isinstance(part, str)])

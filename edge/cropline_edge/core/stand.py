@@ -26,7 +26,7 @@ CLASSIFY_WITHIN_NS = 5 * SECOND
 MESSAGE_BY_FAULT = {
     "lost-steps": "the stand lost steps and has found home again. Lower its speed or acceleration.",
     "no-home": "the stand can't find its home switch. Check the motor and the switch.",
-    "halted": "the stand was stopped in mid-cycle, so its fruit is not inspected",
+    "halted": "the stand was halted before it had finished. Check the guard and the enable switch.",
 }
 
 

@@ -17,6 +17,7 @@ class CarriedProduce:
 
     def __init__(self, data: Path, good: Collection[str], seed: int) -> None:
         self.items = read_dataset(data)
+        self._seed = seed
         Random(seed).shuffle(self.items)
         self._good = {*GOOD_NAMES, *(name.casefold() for name in good)}
 
@@ -26,7 +27,9 @@ class CarriedProduce:
 
     def sprite(self, fruit: Fruit, side: int, sides: int, length_px: int, room_px: int) -> Sprite:
         views = self.items[fruit.number % len(self.items)].views
-        bgr = read_picture(views[side * len(views) // sides])
+        # A fruit lands any way round.
+        first = Random(f"{self._seed} {fruit.number}").randrange(len(views))
+        bgr = read_picture(views[(first + round(side * len(views) / sides)) % len(views)])
         height_px = min(round(length_px * bgr.shape[0] / bgr.shape[1]), room_px)
         sized = cv2.resize(bgr, (length_px, max(height_px, 1)), interpolation=cv2.INTER_AREA)
         return Sprite(cast(Bgr, sized), None)

@@ -5,16 +5,16 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from typing import Protocol
 
 import cv2
 
 from cropline_edge.config.schema import Config
-from cropline_edge.core.item import Rule
+from cropline_edge.core.item import Finished, Rule
 from cropline_edge.service import Watchdog
 from cropline_edge.station.camera_keeper import FrameSource
 from cropline_edge.station.classifier import ThreadedClassifier
 from cropline_edge.station.line import Line
-from cropline_edge.station.records import Records
 from cropline_edge.station.rigs import line_for
 from cropline_edge.station.wiring import motion_setup
 from cropline_hardware.cameras import OpenCamera
@@ -23,6 +23,7 @@ from cropline_hardware.child import Child
 from cropline_hardware.errors import DeviceError, MotionLost
 from cropline_hardware.gpio import OpenGpio, Wiring
 from cropline_hardware.motion.process import run_motion
+from cropline_hardware.motion.setup import MotionSetup
 
 MOTION_SILENT_S = 2.0
 
@@ -31,12 +32,16 @@ Attend = Callable[[Line, int], bool]
 """Called on every turn of the loop, with the time. Returning False stops the station."""
 
 
+class Sink(Protocol):
+    def step(self, finished: list[Finished], line: Line, now_ns: int) -> None: ...
+
+
 def run_station(
     config: Config,
     rules: dict[int, Rule],
     open_gpio: OpenGpio,
     open_cameras: list[OpenCamera],
-    records: Records,
+    records: Sink,
     attend: Attend,
     hinder: Callable[[], None] = lambda: None,
 ) -> None:
@@ -44,7 +49,7 @@ def run_station(
     cv2.setNumThreads(1)  # On pictures this small its pool costs more than it gives.
     with _stop_signals() as stop_asked, ExitStack() as stack:
         # Motion comes first: claiming the outputs switches off whatever a crash left on.
-        motion = stack.enter_context(_motion_process(config, open_gpio))
+        motion = stack.enter_context(motion_process(motion_setup(config), open_gpio))
         reports = motion.first_messages()
         sources: list[FrameSource] = []
         for camera, open_camera in zip(config.camera, open_cameras, strict=True):
@@ -68,14 +73,13 @@ def run_station(
                     return
                 reports = motion.link.receive(MOTION_SILENT_S)
             if not stop_asked:  # systemd signals all of a service's processes at once.
-                raise MotionLost("the motion process died or froze. The outputs were switched off.")
+                raise MotionLost
         finally:
             records.step(line.shut_down(motion.stop(1.0)), line, time.monotonic_ns())
 
 
 @contextmanager
-def _motion_process(config: Config, open_gpio: OpenGpio) -> Iterator[Child]:
-    setup = motion_setup(config)
+def motion_process(setup: MotionSetup, open_gpio: OpenGpio) -> Iterator[Child]:
     motion = Child("motion", run_motion, setup, open_gpio)
     try:
         yield motion

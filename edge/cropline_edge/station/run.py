@@ -2,11 +2,13 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
 
 from cropline_edge.config.schema import Config
-from cropline_edge.station.daemon import run_station
-from cropline_edge.station.devices import camera_opener, gpio_opener
+from cropline_edge.core.item import Rule
+from cropline_edge.station import devices
+from cropline_edge.station.daemon import Sink, run_station
 from cropline_edge.station.line import Line
 from cropline_edge.station.preflight import check_files, load_station_model
 from cropline_edge.station.records import Records
@@ -20,14 +22,28 @@ PLAY_AFTER_NS = 500 * MS
 
 
 def run(config: Config, enable: bool) -> Counter[str]:
-    """Sort until stopped, and return the counts. `enable` is the operator's one fresh enable."""
-    station = config.station
-    model = load_station_model(config)
-    rules = rules_by_lane(config, model)
+    """Sort until stopped, and return the counts."""
+    rules = rules_by_lane(config, load_station_model(config))
+    # Fruit in a recording are not today's fruit, so their records must not count as such.
+    simulated = any(camera.recorded for camera in config.camera)
+    with closing(Records(config, simulated=simulated, flush_s=FLUSH_S)) as records:
+        run_on_devices(config, rules, records, enable)
+    return records.counts
+
+
+def run_on_devices(
+    config: Config,
+    rules: dict[int, Rule],
+    sink: Sink,
+    enable: bool,
+    go_on: Callable[[], bool] = lambda: True,
+) -> None:
+    """`enable` is the operator's one fresh enable."""
     check_files(config)
-    if (config.ejector or config.line_ok or config.rig == "stand") and not (
-        enable or station.auto_enable or config.enable_switch
-    ):
+    moves = (
+        config.line_ok or config.rig == "stand" or (config.ejector and not config.station.shadow)
+    )
+    if moves and not (enable or config.station.auto_enable or config.enable_switch):
         raise InputError(
             "nothing can enable this line. Add an [enable_switch], or run with --enable."
         )
@@ -37,12 +53,8 @@ def run(config: Config, enable: bool) -> Counter[str]:
         if enable:
             line.enable()
         enable = False
-        return True
+        return go_on()
 
-    # Fruit in a recording are not today's fruit, so their records must not count as such.
-    simulated = any(camera.recorded for camera in config.camera)
-    with closing(Records(config, simulated=simulated, flush_s=FLUSH_S)) as records:
-        start_ns = time.monotonic_ns() + PLAY_AFTER_NS
-        cameras = [camera_opener(camera, start_ns) for camera in config.camera]
-        run_station(config, rules, gpio_opener(config.gpio), cameras, records, attend)
-    return records.counts
+    start_ns = time.monotonic_ns() + PLAY_AFTER_NS
+    cameras = [devices.camera_opener(camera, start_ns) for camera in config.camera]
+    run_station(config, rules, devices.gpio_opener(config.gpio), cameras, sink, attend)

@@ -18,10 +18,9 @@ from cropline_models.pictures import Bgr
 IDLE_LOOK_EVERY_NS = 250 * MS
 
 
-def stand_locator(camera: CameraSection, background: Bgr) -> Locator:
-    """A stand needs no scale, so its lengths are hundredths of the picture's width."""
-    scene = Scene(100, 20, 100, 3, camera.brightness_contrast, camera.colour_contrast)
-    return Locator(scene, region_of(background, camera))
+def unscaled_scene(camera: CameraSection) -> Scene:
+    """Where no scale is known, lengths are hundredths of the picture's width."""
+    return Scene(100, 20, 100, 3, camera.brightness_contrast, camera.colour_contrast)
 
 
 class StandLine(Line):
@@ -37,7 +36,7 @@ class StandLine(Line):
         super().__init__(config, rules, sources, classifier, send, now_ns)
         self._stand = Stand(config, rules[1], self.alarms)
         self._locators = {
-            camera.name: stand_locator(camera, keeper.background)
+            camera.name: Locator(unscaled_scene(camera), region_of(keeper.background, camera))
             for camera, keeper in zip(config.camera, self._keepers, strict=True)
             if keeper.background is not None
         }

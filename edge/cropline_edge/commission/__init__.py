@@ -1,0 +1,1 @@
+"""Setting up a machine: each step measures something and writes it into the config."""
