@@ -26,6 +26,8 @@ bench: $(INSTALLED) $(PEERS)
 	$(BIN)/python benchmarks/line_rate.py
 	$(BIN)/python benchmarks/routing.py
 	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/views.py
+	$(BIN)/python benchmarks/drift.py
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

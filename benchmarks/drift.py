@@ -7,7 +7,7 @@ import math
 import os
 import tempfile
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from cropline_edge.sim.camera import BELT_BGR
 from cropline_edge.station.image_watch import BLUR_LIMITS_PX, LIGHT_LIMITS
 from cropline_models.crop import to_square
 from cropline_models.dataset import read_dataset
-from cropline_models.image_quality import MODEL_SIDE_PX, blur_px, light_change
+from cropline_models.image_quality import MODEL_SIDE_PX, blur_px, light_change, typical_blur_px
 from cropline_models.pictures import read_picture
 
 SETS = {"lemons": [], "tomatoes": ["--group-by", r"tomato\d+"], "citrus-leaves": []}
@@ -50,12 +50,12 @@ def main() -> None:
             (item.label, view) for item in read_dataset(data / name / "test") for view in item.views
         ]
         pictures = [(label, to_square(read_picture(view), MODEL_SIDE_PX)) for label, view in views]
-        usual_px = median(blur_px(bgr) for _, bgr in pictures)
+        usual_px = typical_blur_px(blur_px(bgr) for _, bgr in pictures)
         for change_name, change in CHANGES.items():
             changed = [(label, change(bgr)) for label, bgr in pictures]
             accuracy = mean(model.classify(bgr).label == label for label, bgr in changed)
             added_px = math.sqrt(
-                max(median(blur_px(bgr) for _, bgr in changed) ** 2 - usual_px**2, 0)
+                max(typical_blur_px(blur_px(bgr) for _, bgr in changed) ** 2 - usual_px**2, 0)
             )
             level = max(
                 sum(added_px > limit for limit in BLUR_LIMITS_PX),

@@ -1,6 +1,7 @@
 """Measures of light and sharpness that depend little on what the picture shows."""
 
 import math
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -36,3 +37,8 @@ def blur_px(bgr: Bgr) -> float:
         strengths.append(cv2.norm(gradient * gradient, cv2.NORM_L2SQR) + 1e-6)
     ratio = max((strengths[0] / strengths[1]) ** (2 / 3), 1.01)
     return math.sqrt(max((COARSE_PX**2 - ratio * FINE_PX**2) / (ratio - 1), 0))
+
+
+def typical_blur_px(blurs_px: Iterable[float]) -> float:
+    """Some fruit have soft outlines, but only a bad lens makes the sharpest ones soft too."""
+    return float(np.percentile(list(blurs_px), 20))

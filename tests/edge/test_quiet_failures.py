@@ -183,8 +183,8 @@ def test_fading_light_is_announced_before_it_costs_fruit(tmp_path, demo_model, t
 
 
 def test_a_lens_that_blurs_is_announced(tmp_path, demo_model):
-    blurring = refilmed(lambda bgr, at_s: cv2.GaussianBlur(bgr, (0, 0), 1.2) if at_s > 12 else bgr)
-    run = simulate(tmp_path, demo_model, ONE_CAMERA, items=50, tamper=blurring)
+    blurring = refilmed(lambda bgr, at_s: cv2.GaussianBlur(bgr, (0, 0), 1.2) if at_s > 15 else bgr)
+    run = simulate(tmp_path, demo_model, ONE_CAMERA, items=70, tamper=blurring)
     assert alarmed(run, "is blurred") and run.summary["uninspected"] == 0
 
 

@@ -7,7 +7,6 @@ from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from statistics import median
 
 import cv2
 
@@ -19,7 +18,7 @@ from cropline_edge.station.line import Line
 from cropline_edge.station.run import run_on_devices
 from cropline_models.errors import InputError
 from cropline_models.fusion import Prediction
-from cropline_models.image_quality import blur_px
+from cropline_models.image_quality import blur_px, typical_blur_px
 
 MAX_WAITING_ITEMS = 200
 JPEG_QUALITY = 97
@@ -86,7 +85,7 @@ def collect(config: Config, data: Path, label: str, items: int | None, enable: b
 def usual_blur(config: Config, collector: Collector) -> dict[Key, object]:
     """The sharpness that the model will learn from is what the blur alarm should compare with."""
     return {
-        ("camera", n, "blur_px"): round(median(blurs_px), 2)
+        ("camera", n, "blur_px"): round(typical_blur_px(blurs_px), 2)
         for n, camera in enumerate(config.camera)
         if camera.blur_px is None
         and len(blurs_px := collector.blurs_px[camera.name]) >= BLUR_SAMPLES

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from cropline_edge.config.stand import MotorSection, StandConfig
+from cropline_hardware.cameras.settings import MULTIPLEXER_PORTS
 
 # Python paces the steps; and a 28BYJ-48 stalls sooner than that.
 MAX_STEPS_S = {"step-dir": 3000, "28byj-48": 1000}
@@ -29,6 +30,8 @@ def stand_problems(config: StandConfig) -> Iterator[str]:
             "start.kind = 'presence' would turn the stand while a hand is still on the fruit. "
             "Fit a [guard], or start with a button."
         )
+    if sum(camera.multiplexed for camera in config.camera) > MULTIPLEXER_PORTS:
+        yield f"at most {MULTIPLEXER_PORTS} cameras can be multiplexed. Connect the others by USB."
     for n, ejector in enumerate(config.ejector, 1):
         if ejector.pulse_ms >= ejector.max_on_ms:
             yield f"ejector[{n}].pulse_ms must be less than its max_on_ms, {ejector.max_on_ms:g}."

@@ -58,8 +58,11 @@ class Cycle:
         self._stays: list[Stay] = []
         self._heading_for: int | None = 1  # A stop, or None for home.
         self._turning = False
-        slowest_s = max(camera.frame_interval_s for camera in config.camera)
-        self._patience_ns = GIVE_UP_AFTER_NS + round(3 * slowest_s * SECOND)
+        slowest_s = max(
+            3 * camera.frame_interval_s + (camera.kind == "rtsp") * camera.latency_ms / 1000
+            for camera in config.camera
+        )
+        self._patience_ns = GIVE_UP_AFTER_NS + round(slowest_s * SECOND)
         self._began_at_ns = now_ns
 
     def begin(self) -> Turn | None:

@@ -2,12 +2,11 @@
 
 import math
 from collections import deque
-from statistics import median
 
 from cropline_edge.config.schema import CameraSection
 from cropline_edge.core.alarms import Alarms
 from cropline_hardware.units import MS
-from cropline_models.image_quality import blur_px, light_change
+from cropline_models.image_quality import blur_px, light_change, typical_blur_px
 from cropline_models.locate import Locator
 from cropline_models.pictures import Bgr
 
@@ -16,7 +15,7 @@ LIGHT_LIMITS = (0.10, 0.35)
 BLUR_LIMITS_PX = (0.7, 2.5)
 # An alarm ends only well inside its limit, so that it does not flicker.
 ENDS_AT = 0.8
-BLUR_SAMPLES = 21
+BLUR_SAMPLES = 30
 EVERY_NS = 200 * MS
 
 
@@ -41,7 +40,7 @@ class ImageWatch:
         self._blur_at_ns = now_ns + EVERY_NS
         self._blurs_px.append(blur_px(crop))
         if len(self._blurs_px) == BLUR_SAMPLES:
-            blur = median(self._blurs_px)
+            blur = typical_blur_px(self._blurs_px)
             usual = self._usual_blur_px = (
                 blur if self._usual_blur_px is None else self._usual_blur_px
             )
