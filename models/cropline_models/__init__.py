@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cropline_models.fusion import Prediction
     from cropline_models.model import Model, load
+    from cropline_models.vegetation import find_vegetation
 
-__all__ = ["Model", "Prediction", "load"]
+__all__ = ["Model", "Prediction", "find_vegetation", "load"]
 
-_MODULE_BY_EXPORT = {"Model": "model", "Prediction": "fusion", "load": "model"}
+_MODULE_BY_EXPORT = {"Model": "model", "Prediction": "fusion", "load": "model", "find_vegetation": "vegetation"}
 
 if not TYPE_CHECKING:  # Hidden from mypy, which would otherwise accept any misspelt name.
 

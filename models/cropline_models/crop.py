@@ -11,13 +11,7 @@ from cropline_models.pictures import Bgr
 
 def to_square(bgr: Bgr, side_px: int) -> Bgr:
     """Stretch a whole picture of any size to a square. Nothing is cut off, so no blemish is."""
-    if not isinstance(bgr, np.ndarray):
-        raise InputError(f"expected a picture as a numpy array, not {type(bgr).__name__}.")
-    if bgr.dtype != np.uint8 or bgr.ndim != 3 or bgr.shape[2] != 3 or not bgr.size:
-        raise InputError(
-            f"expected a uint8 BGR picture of shape (rows, columns, 3), not {bgr.dtype} of shape "
-            f"{bgr.shape}. Convert it with cv2.cvtColor, or read it with read_picture."
-        )
+    require_bgr(bgr)
     # Linear resizing aliases beyond a factor of two, and area resizing is fast only by halves.
     while max(bgr.shape[:2]) >= 2 * side_px:
         rows, columns = bgr.shape[:2]
@@ -26,3 +20,13 @@ def to_square(bgr: Bgr, side_px: int) -> Bgr:
         halved = cv2.resize(even, (columns // across, rows // down), interpolation=cv2.INTER_AREA)
         bgr = cast(Bgr, halved)
     return cast(Bgr, cv2.resize(bgr, (side_px, side_px), interpolation=cv2.INTER_LINEAR))
+
+
+def require_bgr(bgr: object) -> None:
+    if not isinstance(bgr, np.ndarray):
+        raise InputError(f"expected a picture as a numpy array, not {type(bgr).__name__}.")
+    if bgr.dtype != np.uint8 or bgr.ndim != 3 or bgr.shape[2] != 3 or not bgr.size:
+        raise InputError(
+            f"expected a uint8 BGR picture of shape (rows, columns, 3), not {bgr.dtype} of shape "
+            f"{bgr.shape}. Convert it with cv2.cvtColor, or read it with read_picture."
+        )

@@ -28,8 +28,9 @@ def blur_px(bgr: Bgr) -> float:
     Further blur weakens a sharp edge much, and a soft one little. For a step blurred by s, the
     sum of the gradient's fourth power goes as s to the power of -3.
     """
-    size = (MODEL_SIDE_PX, MODEL_SIDE_PX)
-    grey = cv2.resize(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), size).astype(np.float32)
+    square = cv2.resize(bgr, (MODEL_SIDE_PX, MODEL_SIDE_PX))
+    # In grey, a red fruit on a blue belt has hardly any outline.
+    grey = square[..., int(cv2.meanStdDev(square)[1].argmax())].astype(np.float32)
     strengths = []
     for sigma_px in FINE_PX, COARSE_PX:
         soft = cv2.GaussianBlur(grey, (0, 0), sigma_px)
