@@ -62,7 +62,7 @@ class Plan:
 
 
 def make_plan(
-    data: Path,
+    data: Path | Sequence[Item],
     *,
     good: Iterable[str] = (),
     group_by: str | None = None,
@@ -71,11 +71,11 @@ def make_plan(
     max_good_lost: float | None = None,
     max_bad_passed: float | None = None,
 ) -> Plan:
-    items = read_dataset(data)
+    items, source = (read_dataset(data), data) if isinstance(data, Path) else (data, "the data")
     classes = tuple(dict.fromkeys(item.label for item in items))
     if len(classes) < 2:
         raise InputError(
-            f"{data} has only the class {classes[0]}, and training needs good and bad. {_COLLECT}"
+            f"{source} has only the class {classes[0]}, and training needs good and bad. {_COLLECT}"
         )
     if views is None:
         views = statistics.median_high(len(item.views) for item in items)
@@ -84,7 +84,7 @@ def make_plan(
     for side, groups in zip(("good", "bad"), plan.good_and_bad(plan.groups), strict=True):
         if len(groups) < MIN_ITEMS:
             raise InputError(
-                f"{data} has too few {side} items: {len(groups)}, where the least is {MIN_ITEMS}. "
+                f"{source} has too few {side} items: {len(groups)}, where the least is {MIN_ITEMS}. "
                 f"{_COLLECT}"
             )
         if len(set(groups)) == 1:

@@ -1,6 +1,6 @@
 """The quick recipe, from a folder of pictures to a calibrated model and its report."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from cropline_models.calibration import Calibration
+from cropline_models.dataset import Item
+from cropline_models.files import write_atomically
 from cropline_models.info import (
     METADATA_KEY,
     OUTPUT_NAME,
@@ -21,19 +23,19 @@ from cropline_models.metrics import auroc
 from cropline_models.progress import Progress, quiet
 from cropline_models.runtime import Session
 from cropline_models.training.backbone import Weights
-from cropline_models.training.features import extract_features
+from cropline_models.training.features import Extract, extract_features
 from cropline_models.training.graph import Graph
 from cropline_models.training.head import fit_head
 from cropline_models.training.plan import Plan, make_plan
 from cropline_models.training.report import render_report
 from cropline_models.training.ridge import Floats
-from cropline_models.training.saving import check_output, report_path, write_atomically
+from cropline_models.training.saving import check_output, report_path
 
 SIDE_PX = 192
 
 
 def train(
-    data: str | PathLike[str],
+    data: str | PathLike[str] | Sequence[Item],
     output: str | PathLike[str],
     *,
     backbone: Weights | Callable[[], Weights],
@@ -45,14 +47,16 @@ def train(
     max_bad_passed: float | None = None,
     demo: bool = False,
     progress: Progress = quiet,
+    extract: Extract = extract_features,
 ) -> ModelInfo:
     """Write a model to `output` and a report beside it.
 
     A function given as `backbone` is called only once the other arguments have been checked.
+    `data` is a folder, or its items. `extract` may spread the pictures over other machines.
     """
     output = Path(output)
     plan = make_plan(
-        Path(data),
+        Path(data) if isinstance(data, str | PathLike) else data,
         good=good,
         group_by=group_by,
         views=views,
@@ -63,7 +67,7 @@ def train(
     check_output(output)
     weights = backbone() if callable(backbone) else backbone
     graph = Graph(weights, SIDE_PX)
-    head = fit_head(extract_features(plan.paths, graph, progress), plan, progress)
+    head = fit_head(extract(plan.paths, graph, progress), plan, progress)
     graph.add_head(head.mean, head.kernel, head.bias)
 
     self_test = Session(graph.to_bytes(OUTPUT_NAME)).run(

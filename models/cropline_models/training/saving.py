@@ -1,6 +1,5 @@
-"""Writing the results so that a reader never finds half a file."""
+"""Where the results go."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -25,14 +24,3 @@ def check_output(model: Path) -> None:
             raise InputError(
                 f"{path} can't be written: {error.strerror}. Choose another folder with -o."
             ) from None
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    target = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".cropline-", dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
