@@ -1,1 +1,1 @@
-"""The MQTT protocol, the station's uplink and the embedded broker."""
+"""The MQTT protocol, its station half (`device`) and its server half (`server`)."""

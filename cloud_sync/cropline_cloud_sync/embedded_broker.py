@@ -11,9 +11,9 @@ from amqtt.broker import Broker
 
 
 @contextmanager
-def embedded_broker() -> Iterator[str]:
-    """Run a broker on a free port, and yield its URL."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+def embedded_broker(port: int = 0) -> Iterator[str]:
+    """Run a broker on this port or else a free one, and yield its URL."""
+    with socket.create_server(("127.0.0.1", port)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     for name in ("amqtt", "transitions"):
         logging.getLogger(name).setLevel(logging.ERROR)

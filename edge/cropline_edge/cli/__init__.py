@@ -9,12 +9,20 @@ from typing import NoReturn
 
 import typer
 
-from cropline_edge.cli import demo_command, model_commands, simulation_commands, station_commands
+from cropline_edge.cli import (
+    cloud_commands,
+    demo_command,
+    model_commands,
+    simulation_commands,
+    station_commands,
+)
 from cropline_hardware.errors import DeviceError, MotionLost
 from cropline_models.errors import InputError
 
 EXTRA_BY_MODULE = {
-    "amqtt": "demo",
+    **dict.fromkeys(["alembic", "amqtt", "fastapi", "fsspec", "nicegui"], "cloud"),
+    **dict.fromkeys(["prometheus_client", "sqlalchemy", "uvicorn"], "cloud"),
+    **dict.fromkeys(["distributed", "psycopg", "s3fs"], "fleet"),
     "huggingface_hub": "train",
     "onnx": "train",
     "safetensors": "train",
@@ -31,6 +39,7 @@ app.add_typer(demo_command.app)
 app.add_typer(simulation_commands.app)
 app.add_typer(model_commands.app)
 app.add_typer(station_commands.app)
+app.add_typer(cloud_commands.app)
 
 
 def main() -> None:
@@ -46,6 +55,8 @@ def main() -> None:
         _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ModuleNotFoundError as error:
         extra = EXTRA_BY_MODULE.get((error.name or "").partition(".")[0])
+        if extra and sys.argv[1:2] == ["demo"]:
+            extra = "demo"
         if extra is None:
             raise
         _refuse(f"this needs the `{extra}` extra. In the checkout: pip install '.[{extra}]'")

@@ -1,7 +1,8 @@
 """`demo`."""
 
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,12 +19,18 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to leave the results.")] = Path(
         "cropline-demo"
     ),
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep the line and the dashboard running until Ctrl-C.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a model and sort a lot of rendered fruit, in real time."""
     from cropline_edge.demo.show import demo
 
-    summary = demo(out, items, seed)
-    print_summary(summary, as_json)
-    if not as_json:
-        print(f"The rejected fruit, with their views: {summary['sheet']}")
+    def show(summary: dict[str, Any]) -> None:
+        print_summary(summary, as_json)
+        if not as_json:
+            print(f"The rejected fruit, with their views: {summary['sheet']}", flush=True)
+
+    with suppress(KeyboardInterrupt) if watch else nullcontext():
+        demo(out, items, seed, watch, show)

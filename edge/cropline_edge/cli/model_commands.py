@@ -77,7 +77,7 @@ def train(
     from cropline_models.training.saving import report_path
     from cropline_models.training.summary import summarise
 
-    with _progress_bars() as progress:
+    with progress_bars() as progress:
         info = training.train(
             data,
             output,
@@ -112,7 +112,7 @@ def evaluate(
     from cropline_models.inspection import Inspector
 
     inspector = Inspector(load(model), k, max_good_lost, max_bad_passed)
-    with _progress_bars() as progress:
+    with progress_bars() as progress:
         result = evaluation.evaluate(inspector, data, progress)
     if as_json:
         print_json(asdict(result))
@@ -160,7 +160,7 @@ def inspect(
 
 
 @contextmanager
-def _progress_bars() -> Iterator[Progress]:
+def progress_bars() -> Iterator[Progress]:
     """A bar for each stage on standard error, when that is a terminal."""
     if not sys.stderr.isatty():
         yield quiet

@@ -1,43 +1,78 @@
-"""`cropline demo`: train, sort a lot in real time through a broker, and show the rejects."""
+"""`cropline demo`: train, sort a lot in real time through a server, and show the rejects."""
 
+import itertools
 import logging
 import tomllib
+from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import cropline_models
-from cropline_cloud_sync.embedded_broker import embedded_broker
 from cropline_cloud_sync.protocol import parse_broker, topic
 from cropline_edge.config.load import parse_config
+from cropline_edge.config.schema import Config
 from cropline_edge.config.template import template
 from cropline_edge.demo.model import train_demo_model
 from cropline_edge.demo.scoreboard import Scoreboard
+from cropline_edge.demo.server import START_S, DemoServer, demo_server
 from cropline_edge.demo.sheet import write_sheet
+from cropline_edge.fleet.state import FILE_NAME as STATE_FILE
 from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.rendered import RenderedProduce
 from cropline_edge.sim.simulation import Simulation, simulated
 
 SPEED_MM_S = 1000
+WATCHED_LOT_ITEMS = 20_000
+SERVER_MODULES = ("amqtt", "nicegui", "sqlalchemy")
 
+Summary = dict[str, Any]
 log = logging.getLogger(__name__)
 
 
-def demo(folder: Path, items: int, seed: int) -> dict[str, Any]:
-    folder.mkdir(parents=True, exist_ok=True)
+def demo(folder: Path, items: int, seed: int, watch: bool, show: Callable[[Summary], None]) -> None:
+    """With `watch`, further lots follow the first until a signal comes."""
+    for name in SERVER_MODULES:  # The server's process could only say so with a traceback.
+        if not find_spec(name):
+            raise ModuleNotFoundError(name=name)
+    (folder / "server").mkdir(0o700, parents=True, exist_ok=True)
     model_path, sheet_path = folder / "demo-model.onnx", folder / "rejected.png"
-    train_demo_model(model_path)
+    with demo_server(folder / "server") as child:
+        train_demo_model(model_path)
+        model = cropline_models.load(model_path)
+        if model.info.backbone.startswith("random"):
+            (folder / "server/server.toml").write_text('backbone = "random"\n')
+        server: DemoServer = child.first_messages(START_S)[0]
+        config = _config(folder, server)
+        station, url = config.station.name, server.broker_url
+        log.info("Dashboard: %s", server.login_url)
+        log.info("Sorting %d fruit. Records go to %s on %s.", items, topic(station, "items"), url)
+
+        def sort(count: int, lot_seed: int) -> Summary:
+            plant = Plant(config, RenderedProduce(lot_seed), count, lot_seed)
+            return Simulation(plant, model).run(realtime=True)
+
+        scoreboard = Scoreboard(items)
+        with scoreboard.following(parse_broker(url), station):
+            summary = sort(items, seed)
+        records = scoreboard.records.values()
+        write_sheet([each for each in records if each["verdict"] == "reject"], folder, sheet_path)
+        show(summary | {"received": len(records), "sheet": str(sheet_path)})
+        if not watch:
+            log.info("The dashboard has closed. `cropline demo --watch` keeps it running.")
+            return
+        log.info("Sorting on until Ctrl-C. Dashboard: %s", server.login_url)
+        for lot_seed in itertools.count(seed + 1):
+            sort(WATCHED_LOT_ITEMS, lot_seed)
+
+
+def _config(folder: Path, server: DemoServer) -> Config:
     table = tomllib.loads(template("conveyor"))
     table["station"]["name"], table["belt"]["speed_mm_s"] = "demo", SPEED_MM_S
     table["ejector"][0]["position_mm"] += SPEED_MM_S / 2
-    scoreboard = Scoreboard(items)
-    with embedded_broker() as url:
-        config = simulated(parse_config(table, folder / "demo.toml"), folder, url)
-        station = config.station.name
-        log.info("Sorting %d fruit. Records go to %s on %s.", items, topic(station, "items"), url)
-        plant = Plant(config, RenderedProduce(seed), items, seed)
-        simulation = Simulation(plant, cropline_models.load(model_path))
-        with scoreboard.following(parse_broker(url), station):
-            summary = simulation.run(realtime=True)
-    rejected = [record for record in scoreboard.records.values() if record["verdict"] == "reject"]
-    write_sheet(rejected, folder, sheet_path)
-    return summary | {"received": len(scoreboard.records), "sheet": str(sheet_path)}
+    # Far more pictures than a real line would send, so that there is soon something to review.
+    table["mqtt"] = {"random_share": 0.3, "samples_mb_per_hour": 300, "crop": "rendered-fruit"}
+    table["mqtt"] |= {"broker": server.broker_url, "server_key": server.key}
+    # An earlier demo may have been left paused, or on another model.
+    (folder / STATE_FILE).unlink(missing_ok=True)
+    return simulated(parse_config(table, folder / "demo.toml"), folder, server.broker_url)

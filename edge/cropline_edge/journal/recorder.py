@@ -7,6 +7,9 @@ import sqlite3
 import threading
 from collections import Counter, deque
 from datetime import UTC, datetime
+from statistics import fmean
+
+import cv2
 
 from cropline_edge.config.schema import StationSection
 from cropline_edge.core.alarms import AlarmChange
@@ -36,6 +39,7 @@ class Recorder:
             "simulated": simulated,
             "shadow": station.shadow,
         }
+        self.labels: dict[str, str | None] = {"lot": None, "recipe": None}
         self._records: deque[str] = deque()
         self._alarms: deque[AlarmRow] = deque(maxlen=MAX_WAITING_ALARMS)
         self._pictures: deque[tuple[str, Bgr]] = deque(maxlen=MAX_WAITING_PICTURES)
@@ -65,8 +69,9 @@ class Recorder:
 
     def add(self, finished: Finished) -> Record:
         item_id = f"{self._run_id}-{finished.record['number']}"
-        record = {"format": RECORD_FORMAT, "id": item_id, "time": _calendar_now()}
-        record |= self._stamp | finished.record
+        record: Record = {"format": RECORD_FORMAT, "id": item_id, "time": _calendar_now()}
+        record |= self._stamp | self.labels | finished.record
+        record["colour"] = _mean_colour(finished)
         for view, entry in zip(finished.views, finished.record["views"], strict=True):
             if view.picture is not None and self._worth_keeping(finished.record, entry):
                 entry["picture"] = f"{FOLDER_NAME}/{item_id}-{view.camera}-{view.number}.jpg"
@@ -123,6 +128,12 @@ class Recorder:
         for waiting, written in (self._records, records), (self._alarms, alarms):
             for _ in written:
                 waiting.popleft()
+
+
+def _mean_colour(finished: Finished) -> list[float] | None:
+    """Blue, green and red over all the views. It drifts with lamps, lenses and varieties."""
+    means = [cv2.mean(v.picture[::4, ::4]) for v in finished.views if v.picture is not None]
+    return [round(fmean(mean[n] for mean in means), 1) for n in range(3)] if means else None
 
 
 def _calendar_now() -> str:

@@ -8,15 +8,20 @@ from cropline_models.errors import InputError
 
 FORMAT = 1
 FILE_NAME = "journal.db"
+MAX_WAITING_SAMPLES = 3000
+# The station and the uplink may both be first, so the schema can be applied twice.
 # Rows are ordered by `seq`, never by time: a Pi's calendar clock can jump.
 SCHEMA = f"""
 BEGIN IMMEDIATE;
-CREATE TABLE items (seq INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
-CREATE TABLE alarms (
+CREATE TABLE IF NOT EXISTS items (seq INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS alarms (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, key TEXT NOT NULL, message TEXT
 );
-CREATE TABLE uplink (sent_seq INTEGER NOT NULL);
-INSERT INTO uplink VALUES (0);
+CREATE TABLE IF NOT EXISTS samples (seq INTEGER PRIMARY KEY AUTOINCREMENT, message TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS uplink (
+    journal TEXT NOT NULL, sent_seq INTEGER NOT NULL, stored_seq INTEGER NOT NULL
+);
+INSERT INTO uplink SELECT lower(hex(randomblob(8))), 0, 0 WHERE NOT EXISTS (SELECT * FROM uplink);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -25,12 +30,13 @@ AlarmRow = tuple[str, str, str | None]
 
 
 class Journal:
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, *, synced: bool = True) -> None:
+        """Leave `synced` off for writes that a power cut may undo, and spare the card."""
         path = data_dir / FILE_NAME
         try:
             self._db = sqlite3.connect(path, check_same_thread=False)
             try:
-                self._prepare(path)
+                self._prepare(path, synced)
             except BaseException:
                 self._db.close()
                 raise
@@ -40,14 +46,15 @@ class Journal:
                 "If the file is damaged, move it aside and a new one is started."
             ) from None
 
-    def _prepare(self, path: Path) -> None:
+    def _prepare(self, path: Path, synced: bool) -> None:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise InputError(f"{path} has format {version}, from a newer cropline. Upgrade.")
         self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute("PRAGMA synchronous = FULL")
+        self._db.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
         if version == 0:
             self._db.executescript(SCHEMA)
+        self.id: str = self._db.execute("SELECT journal FROM uplink").fetchone()[0]
 
     def append(self, records_json: Iterable[str], alarms: Iterable[AlarmRow] = ()) -> None:
         with self._db:
@@ -58,17 +65,47 @@ class Journal:
         query = "SELECT record FROM items WHERE seq > ifnull((SELECT max(seq) FROM items) - ?, 0)"
         return (record for (record,) in self._db.execute(f"{query} ORDER BY seq", (last,)))
 
-    def unsent(self, limit: int) -> list[tuple[int, str]]:
-        query = "SELECT * FROM items WHERE seq > (SELECT sent_seq FROM uplink) ORDER BY seq LIMIT ?"
-        return self._db.execute(query, (limit,)).fetchall()
+    def after(self, seq: int, limit: int) -> list[tuple[int, str]]:
+        query = "SELECT * FROM items WHERE seq > ? ORDER BY seq LIMIT ?"
+        return self._db.execute(query, (seq, limit)).fetchall()
+
+    def cursors(self) -> tuple[int, int, int]:
+        """The last sequence numbers that the server has, the broker has, and the journal has."""
+        query = "SELECT stored_seq, sent_seq, (SELECT ifnull(max(seq), 0) FROM items) FROM uplink"
+        stored_seq, sent_seq, last_seq = self._db.execute(query).fetchone()
+        return stored_seq, sent_seq, last_seq
 
     def unsent_count(self) -> int:
-        query = "SELECT count(*) FROM items WHERE seq > (SELECT sent_seq FROM uplink)"
-        return int(self._db.execute(query).fetchone()[0])
+        _, sent_seq, last_seq = self.cursors()
+        return last_seq - sent_seq
+
+    def unstored_count(self) -> int:
+        stored_seq, _, last_seq = self.cursors()
+        return last_seq - stored_seq
 
     def mark_sent(self, up_to_seq: int) -> None:
+        self._write("UPDATE uplink SET sent_seq = ?", up_to_seq)
+
+    def mark_stored(self, up_to_seq: int) -> None:
+        self._write("UPDATE uplink SET stored_seq = ?", up_to_seq)
+
+    def add_samples(self, messages: list[str]) -> bool:
+        """Queue all the views of an item. Return False if too many are waiting already."""
         with self._db:
-            self._db.execute("UPDATE uplink SET sent_seq = ?", (up_to_seq,))
+            if self._db.execute("SELECT count(*) FROM samples").fetchone()[0] > MAX_WAITING_SAMPLES:
+                return False
+            self._db.executemany("INSERT INTO samples VALUES (NULL, ?)", zip(messages))
+        return True
+
+    def samples(self, limit: int) -> list[tuple[int, str]]:
+        return self._db.execute("SELECT * FROM samples ORDER BY seq LIMIT ?", (limit,)).fetchall()
+
+    def remove_sample(self, seq: int) -> None:
+        self._write("DELETE FROM samples WHERE seq = ?", seq)
+
+    def _write(self, statement: str, value: int) -> None:
+        with self._db:
+            self._db.execute(statement, (value,))
 
     def close(self) -> None:
         self._db.close()

@@ -64,7 +64,7 @@ class Simulation:
             on_record(record)
 
         rules = rules_by_lane(config, model)
-        records = Records(config, simulated=True, flush_s=FLUSH_S, on_record=observe)
+        records = Records(config, model, simulated=True, flush_s=FLUSH_S, on_record=observe)
         with closing(records):
             runner = run_realtime if realtime else run_virtual
             self.transitions = runner(plant, rules, records, self._attend)
@@ -80,6 +80,7 @@ class Simulation:
         if config.mqtt:
             with closing(Journal(config.station.data_dir)) as journal:
                 summary["unsent"] = journal.unsent_count()
+                summary["unstored"] = journal.unstored_count()
         return summary
 
     def _attend(self, _vision: Vision, since_start_ns: int) -> bool:

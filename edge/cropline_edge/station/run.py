@@ -41,7 +41,7 @@ def run(config: Config, enable: bool) -> Counter[str]:
 
     # Fruit in a recording are not today's fruit, so their records must not count as such.
     simulated = any(camera.recorded for camera in config.camera)
-    with closing(Records(config, simulated=simulated, flush_s=FLUSH_S)) as records:
+    with closing(Records(config, model, simulated=simulated, flush_s=FLUSH_S)) as records:
         start_ns = time.monotonic_ns() + PLAY_AFTER_NS
         cameras = [camera_opener(camera, start_ns) for camera in config.camera]
         run_station(config, rules, gpio_opener(config.gpio), cameras, records, attend)

@@ -1,8 +1,10 @@
-"""Topics, message bodies and broker addresses."""
+"""Topics and broker addresses."""
 
-import json
-from collections.abc import Iterable
+import hashlib
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from cropline_models.errors import InputError
@@ -10,6 +12,14 @@ from cropline_models.errors import InputError
 FORMAT = 1
 MAX_MESSAGE_BYTES = 100_000
 PORT_BY_SCHEME = {"mqtt": 1883, "mqtts": 8883}
+SERVER_TOPIC = "cropline-server/status"
+SIMULATED_SUFFIX = "-sim"
+FROM_STATION = (
+    "status", "items", "backlog", "samples", "health", "profile", "preview", "fetch"
+)  # fmt: skip
+TO_STATION = ("acks", "commands", "models")
+
+MqttVersion = Literal["3.1.1", "5"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,10 @@ class Broker:
     tls: bool = False
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+    version: MqttVersion = "3.1.1"
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
 
     def __str__(self) -> str:
         return f"{self.host}:{self.port}"
@@ -47,19 +61,7 @@ def topic(station: str, name: str) -> str:
     return f"cropline/{station}/{name}"
 
 
-def status_message(station: str, online: bool) -> bytes:
-    return json.dumps({"format": FORMAT, "station": station, "online": online}).encode()
-
-
-def items_message(station: str, records_json: Iterable[str]) -> tuple[bytes, int]:
-    """Pack as many of the records as fit in a message, and say how many that was."""
-    head = f'{{"format":{FORMAT},"station":{json.dumps(station)},"items":['.encode()
-    size = len(head) + 2
-    packed: list[bytes] = []
-    for record in records_json:
-        encoded = record.encode()
-        size += len(encoded) + 1
-        if packed and size > MAX_MESSAGE_BYTES:
-            break
-        packed.append(encoded)
-    return head + b",".join(packed) + b"]}", len(packed)
+def discovery_node(station: str) -> str:
+    """The station's name in Home Assistant's topics, which allow fewer characters."""
+    digest = hashlib.sha256(station.encode()).hexdigest()[:8]
+    return f"cropline_{re.sub('[^A-Za-z0-9-]', '_', station)}_{digest}"

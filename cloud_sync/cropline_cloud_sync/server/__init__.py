@@ -1,0 +1,1 @@
+"""The server: stores what stations send, shows it, retrains, and rolls models out."""

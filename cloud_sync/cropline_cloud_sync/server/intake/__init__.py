@@ -1,0 +1,1 @@
+"""From stations' messages to rows and files."""

@@ -1,0 +1,78 @@
+"""Stores the pictures that stations send for labelling, and forgets those that nobody labels."""
+
+import hashlib
+
+import cv2
+import numpy as np
+import sqlalchemy as sa
+
+from cropline_cloud_sync.protocol.batches import Ack
+from cropline_cloud_sync.protocol.messages import Count, Sample, Text
+from cropline_cloud_sync.server import tables as t
+from cropline_cloud_sync.server.database import id_for, upsert
+from cropline_cloud_sync.server.home import Home
+from cropline_cloud_sync.server.storage import picture_key
+
+HELD_OUT_SHARE = 0.3
+MAX_SIDE_PX = 2048
+FORGET_AT_ONCE = 200
+
+
+class NumberedSample(Sample):
+    journal: Text
+    seq: Count
+
+    @property
+    def ack(self) -> Ack:
+        return Ack(self.journal, "samples", self.seq, self.seq)
+
+
+def is_picture(jpeg: bytes) -> bool:
+    if not jpeg.startswith(b"\xff\xd8\xff"):
+        return False
+    try:
+        eighth = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_8)
+    except cv2.error:
+        return False
+    return eighth is not None and 8 * max(eighth.shape) <= MAX_SIDE_PX
+
+
+def store_sample(home: Home, station: str, sample: Sample) -> None:
+    key = hashlib.sha256(f"{station}\0{sample.simulated}\0{sample.id}".encode()).hexdigest()[:32]
+    # The key settles for good which side an item is on, so no model ever trains on a held-out one.
+    # An item sent only because someone was watching gets labelled only when it is wrong.
+    fair = sample.random or sample.doubt is not None
+    held_out = fair and int(key, 16) < HELD_OUT_SHARE * 16 ** len(key)
+    home.storage.write(picture_key(key, sample.position), sample.jpeg)
+    with home.engine.begin() as db:
+        row = sample.model_dump(include={"random", "doubt", "model", "verdict", "score"})
+        row |= {"key": key, "predicted": sample.label, "held_out": held_out, "complete": False}
+        row["crop_id"] = id_for(db, t.crops, sample.crop, sample.simulated)
+        row["station_id"] = id_for(db, t.stations, station, sample.simulated)
+        row["received_s"] = t.calendar_s()
+        # Updating locks the row, so that of two workers the later sees both views.
+        insert = upsert(db, t.samples).values(row)
+        locking = insert.on_conflict_do_update(index_elements=["key"], set_={"key": key})
+        sample_id = db.execute(locking.returning(t.samples.c.id)).scalar_one()
+        view = {"position": sample.position, "camera": sample.camera, "score": sample.view_score}
+        db.execute(
+            upsert(db, t.pictures).values(sample_id=sample_id, **view).on_conflict_do_nothing()
+        )
+        stored = sa.select(sa.func.count()).where(t.pictures.c.sample_id == sample_id)
+        if db.execute(stored).scalar_one() >= sample.views:
+            db.execute(t.samples.update().where(t.samples.c.id == sample_id).values(complete=True))
+
+
+def forget_oldest(home: Home, station_id: int) -> None:
+    s, p = t.samples.c, t.pictures.c
+    unlabelled = sa.select(s.id, s.key).where(s.station_id == station_id, s.label.is_(None))
+    beyond = unlabelled.order_by(s.id.desc()).offset(home.settings.unlabelled_samples)
+    with home.engine.begin() as db:
+        key_by_id = dict(db.execute(beyond.limit(FORGET_AT_ONCE)).all())
+        if not key_by_id:
+            return
+        gone = t.pictures.delete().where(p.sample_id.in_(key_by_id))
+        views = db.execute(gone.returning(p.sample_id, p.position)).all()
+        db.execute(t.samples.delete().where(s.id.in_(key_by_id)))
+    for sample_id, position in views:
+        home.storage.delete(picture_key(key_by_id[sample_id], position))

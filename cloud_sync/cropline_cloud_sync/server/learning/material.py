@@ -1,0 +1,60 @@
+"""What a retraining has to work with, checked before any long work starts."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from cropline_cloud_sync.protocol.messages import Profile
+from cropline_cloud_sync.server import tables as t
+from cropline_cloud_sync.server.crops import running_profile
+from cropline_cloud_sync.server.database import Row
+from cropline_cloud_sync.server.learning.comparison import Kind, weigh
+from cropline_cloud_sync.server.storage import picture_key
+from cropline_models.errors import InputError
+
+MIN_TRAINING_A_SIDE = 5
+
+
+class Material(NamedTuple):
+    profile: Profile
+    has_current_file: bool
+    """Otherwise the running model is known only by the scores that it gave at the stations."""
+    training: list[Row]
+    held_out: list[Row]
+    bad: list[bool]
+    weights: list[float]
+    picture_keys: dict[int, list[str]]
+
+
+def gather(db: sa.Connection, crop_id: int) -> Material:
+    s, profile = t.samples.c, running_profile(db, crop_id)
+    stored = sa.select(t.models.c.id).where(t.models.c.sha256 == profile.model)
+    has_file = db.scalar(stored) is not None
+    is_labelled = s.crop_id == crop_id, s.label.is_not(None)
+    labelled = db.execute(t.samples.select().where(*is_labelled).order_by(s.id)).all()
+    comparable = sa.true() if has_file else s.model == profile.model
+    held_out = [r for r in labelled if r.held_out and (has_file or r.model == profile.model)]
+    drawn = db.execute(
+        sa.select(s.verdict, s.doubt).where(s.crop_id == crop_id, s.random, comparable)
+    )
+    bad = [row.label not in profile.good for row in held_out]
+    weights = weigh([_kind(row) for row in held_out], bad, Counter(map(_kind, drawn)))
+    training = [row for row in labelled if not row.held_out]
+    good_count = sum(row.label in profile.good for row in training)
+    if min(good_count, len(training) - good_count) < MIN_TRAINING_A_SIDE:
+        raise InputError(
+            f"too few labels to train on: {good_count} good and {len(training) - good_count} bad, "
+            f"and it takes {MIN_TRAINING_A_SIDE} of each. Label more, or use `cropline import`."
+        )
+    views = sa.select(s.id, s.key, t.pictures.c.position).join_from(t.samples, t.pictures)
+    keys = defaultdict(list)
+    for sample_id, key, position in db.execute(
+        views.where(s.id <= labelled[-1].id, is_labelled[0])
+    ):
+        keys[sample_id].append(picture_key(key, position))
+    return Material(profile, has_file, training, held_out, bad, weights, keys)
+
+
+def _kind(row: Row) -> Kind:
+    return Kind(row.verdict, row.doubt is not None)

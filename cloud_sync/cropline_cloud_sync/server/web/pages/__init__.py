@@ -1,0 +1,1 @@
+"""The dashboard's pages. Their layout is in `../panels`."""

@@ -1,0 +1,129 @@
+"""Which model and budget a station grades by: the config's, a recipe's, or the server's."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cropline_models
+from cropline_cloud_sync.protocol.messages import Budget, Choice, Profile
+from cropline_edge.config.mqtt import MqttSection
+from cropline_edge.config.schema import Config
+from cropline_edge.core.item import Rule
+from cropline_edge.fleet.model_store import ModelStore
+from cropline_edge.fleet.recipes import read_recipe, recipe_names
+from cropline_edge.fleet.state import FILE_NAME, State, read_state, write_state
+from cropline_models.calibration import Calibration
+from cropline_models.errors import InputError
+from cropline_models.model import Model
+
+KEPT_MODELS = 4
+OFFERED_SHARES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+
+MakeRules = Callable[[Config, Model], dict[int, Rule]]
+
+
+class InForce(NamedTuple):
+    state: State
+    crop: str
+    base_sha256: str
+    """Of the model that the config or recipe names."""
+    model: Model
+    budget: Budget
+    rules: dict[int, Rule]
+
+
+class Grading:
+    """`now` is replaced whole, so the station's loop may read it while this thread changes it."""
+
+    def __init__(
+        self, config: Config, mqtt: MqttSection, model: Model, rules: MakeRules, simulated: bool
+    ) -> None:
+        self.store = ModelStore(config.station.data_dir)
+        self.problem: str | None = None
+        self._config, self._mqtt, self._model = config, mqtt, model
+        self._make_rules, self._simulated = rules, simulated
+        self._data_dir = config.station.data_dir
+        try:
+            self.now = self._resolve(read_state(self._data_dir) if mqtt.server_key else State())
+        except (ValueError, OSError) as error:
+            # The config's model may be for another fruit, so a person must look first.
+            self.now = self._resolve(State(paused=True))
+            cause = error if isinstance(error, InputError) else f"{FILE_NAME} can't be read."
+            self.problem = f"paused, and back on the config's model: {cause}"
+
+    def change(self, **changes: Any) -> None:
+        """Nothing takes effect unless it works, and is on disk."""
+        state = self.now.state.model_copy(update=changes)
+        self.problem = None
+        grades_alike = changes.keys() <= {"paused", "lot"}
+        resolved = self.now._replace(state=state) if grades_alike else self._resolve(state)
+        write_state(self._data_dir, state)
+        self.now = resolved
+
+    def adopt(self, sha256: str) -> None:
+        base, successors = self.now.base_sha256, self.now.state.successors
+        earlier = [each for each in successors.get(base, []) if each != sha256]
+        self.change(successors=successors | {base: [*earlier, sha256][-KEPT_MODELS:]})
+
+    def roll_back(self, sha256: str) -> None:
+        successors = self.now.state.successors.items()
+        self.change(
+            successors={base: [s for s in kept if s != sha256] for base, kept in successors}
+        )
+
+    def tidy(self, incoming_sha256: str) -> None:
+        kept = [each for chain in self.now.state.successors.values() for each in chain]
+        self.store.keep_only([*kept, incoming_sha256])
+
+    def rules_for(self, model: Model, budget: Budget) -> dict[int, Rule]:
+        if model.info.demo and not self._simulated:
+            raise InputError("that model knows only the demo's rendered fruit.")
+        section = self._config.model.model_copy(update=budget.model_dump())
+        return self._make_rules(self._config.model_copy(update={"model": section}), model)
+
+    def profile(self) -> Profile:
+        """The choices are the first lane's. Each lane meets a budget with its own threshold."""
+        now, lane = self.now, self._config.lanes[0]
+        info, views, k = now.model.info, self._config.views_on(lane), now.rules[lane].k
+        calibration = Calibration(info.held_out.good, info.held_out.bad)
+
+        def choice(budget: Budget) -> Choice:
+            threshold = now.model.threshold(views, k=k, **budget.model_dump())
+            (point,) = calibration.rates([threshold], views, k)
+            rates = {"good_lost": point.good_lost, "bad_passed": point.bad_passed}
+            return Choice(budget=budget, threshold=threshold, **rates)
+
+        budgets = [
+            Budget(**{key: share}) for key in Budget.model_fields for share in OFFERED_SHARES
+        ]
+        # Of budgets that give one threshold, the later in this list stands for them.
+        choices = {c.threshold: c for c in map(choice, [*budgets[::-1], Budget(), now.budget])}
+        return Profile(
+            simulated=self._simulated,
+            enrolled=bool(self._mqtt.server_key),
+            crop=now.crop,
+            model=now.model.sha256,
+            classes=list(info.classes),
+            good=list(info.good),
+            views=views,
+            k=k,
+            current=choice(now.budget),
+            choices=[choices[threshold] for threshold in sorted(choices)],
+            recipes=recipe_names(self._data_dir),
+        )
+
+    def _resolve(self, state: State) -> InForce:
+        base, crop, section = self._model, self._mqtt.crop, self._config.model
+        budget = Budget(max_good_lost=section.max_good_lost, max_bad_passed=section.max_bad_passed)
+        if state.recipe:
+            recipe = read_recipe(self._data_dir, state.recipe)
+            base, crop, budget = cropline_models.load(recipe.model), recipe.crop, recipe.budget
+        model, budget = base, state.budget or budget
+        for sha256 in reversed(state.successors.get(base.sha256, [])):
+            try:
+                model = self.store.load(sha256)
+                break
+            except InputError:
+                self.problem = f"model {sha256[:8]} is damaged, so the one before it is in use"
+        # Stations that start from one file sort the same produce, unless they say otherwise.
+        crop = crop or f"crop-{base.sha256[:8]}"
+        return InForce(state, crop, base.sha256, model, budget, self.rules_for(model, budget))
