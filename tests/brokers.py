@@ -12,9 +12,20 @@ from contextlib import contextmanager
 import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.publish import single
 
 from cropline_cloud_sync.protocol import parse_broker
 from waiting import wait_for
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Mosquitto:
@@ -22,8 +33,7 @@ class Mosquitto:
         self.program = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
         if not self.program:
             pytest.skip("mosquitto is not installed")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self.folder, self.process = folder, None
 
@@ -32,17 +42,17 @@ class Mosquitto:
         config = self.folder / "mosquitto.conf"
         config.write_text("\n".join([*lines, *(settings or ["allow_anonymous true"])]) + "\n")
         self.process = subprocess.Popen([self.program, "-c", config], stderr=subprocess.DEVNULL)
-        wait_for(self._listens)
+        wait_for(lambda: listens(self.port))
         return self.url
+
+    def start_closed(self):
+        """With the accounts and rules that `enrol --mosquitto` keeps in the folder."""
+        return self.start(f"password_file {self.folder}/passwords", f"acl_file {self.folder}/acl")
 
     def stop(self):
         if self.process:
             self.process.kill()
             self.process.wait()
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
 @contextmanager
@@ -62,6 +72,12 @@ def listening(url, topic="cropline/#"):
     finally:
         client.disconnect()
         client.loop_stop()
+
+
+def publish(url, topic, payload, retain=False):
+    broker = parse_broker(url)
+    account = broker.username and {"username": broker.username, "password": broker.password}
+    single(topic, payload, 1, retain, broker.host, broker.port, auth=account)
 
 
 def items_in(messages):

@@ -45,9 +45,9 @@ class Budget(Body):
 
 
 class Choice(Body):
-    """A budget, and what it costs on the model's held-out items."""
+    """A threshold, the budget that gives it if any, and its cost on the held-out items."""
 
-    budget: Budget
+    budget: Budget | None
     threshold: Fraction
     good_lost: Fraction
     bad_passed: Fraction
@@ -64,6 +64,7 @@ class Profile(Versioned):
     good: list[Text]
     views: int = Field(ge=1, le=1000)
     k: int = Field(ge=1, le=1000)
+    budget: Budget
     current: Choice
     choices: list[Choice]
     recipes: list[Text]
@@ -151,8 +152,13 @@ class SetRecipe(Body):
 
 
 class SetThreshold(Body):
+    """A `score` holds until the model changes. With neither, the config's budget is back."""
+
+    model_config = ConfigDict(extra="forbid")
+
     name: Literal["threshold"] = "threshold"
-    budget: Budget | None
+    budget: Budget | None = None
+    score: Share | None = None
 
 
 class Watch(Body):

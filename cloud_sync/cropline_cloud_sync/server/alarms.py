@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from cropline_cloud_sync.server import tables as t
 
-Source = Literal["station", "trend", "rollout"]
+Source = Literal["station", "link", "trend", "rollout"]
 
 
 def set_alarms(db: sa.Connection, station_id: int, source: Source, active: dict[str, str]) -> None:

@@ -15,9 +15,9 @@ from cropline_cloud_sync.server.home import Home
 from cropline_cloud_sync.server.intake.samples import forget_oldest
 from cropline_cloud_sync.server.learning.requests import request_where_due
 from cropline_cloud_sync.server.learning.supervisor import Supervisor
-from cropline_cloud_sync.server.stations import Station, read_stations
+from cropline_cloud_sync.server.stations import SILENT_AFTER_S, Station, read_stations
 from cropline_cloud_sync.server.storage import model_key
-from cropline_cloud_sync.server.trends import trend_alerts
+from cropline_cloud_sync.server.trends import silence_alert, trend_alerts
 from cropline_cloud_sync.server.worker import Worker
 
 REPEAT_AFTER_S = 3.0
@@ -36,6 +36,8 @@ class Coordinator(Worker):
         self._sent_at_s: dict[tuple[int, object], float] = {}
         self._healths: dict[int, m.Health] = {}
         self._unchecked: list[int] = []
+        # Until then, a silence may be the server's own deafness.
+        self._hearing_at_s = time.monotonic() + SILENT_AFTER_S
         self._chores: dict[Callable[[], None], float] = {
             self._send_commands: 0.1,
             self._roll_out: 0.5,
@@ -59,6 +61,8 @@ class Coordinator(Worker):
         super().close()
 
     def _work(self, messages: list[tuple[str, str, Message]]) -> None:
+        if not self.connection.connected:
+            self._hearing_at_s = time.monotonic() + SILENT_AFTER_S
         for station, name, message in messages:
             try:
                 self._on_message(station, name, message)
@@ -99,6 +103,7 @@ class Coordinator(Worker):
             row = t.stations.update().where(t.stations.c.id == station_id)
             db.execute(row.values(health=health.model_dump(), seen_s=t.calendar_s()))
             before = self._healths.get(station_id)
+            set_alarms(db, station_id, "link", {})
             if not before or before.alarms != health.alarms:
                 set_alarms(db, station_id, "station", health.alarms)
             if not before or before.answers != health.answers:
@@ -155,7 +160,10 @@ class Coordinator(Worker):
             return
         station_id, now_s, c = self._unchecked.pop(), t.calendar_s(), t.counts.c
         with self.home.engine.begin() as db:
+            (station,) = read_stations(db, t.stations.c.id == station_id)
             set_alarms(db, station_id, "trend", trend_alerts(db, station_id, now_s))
+            if time.monotonic() > self._hearing_at_s:
+                set_alarms(db, station_id, "link", silence_alert(station))
             old = c.span_s == t.FINE_S, c.start_s < int(now_s - FINE_COUNTS_KEPT_S)
             db.execute(t.counts.delete().where(c.station_id == station_id, *old))
         forget_oldest(self.home, station_id)

@@ -75,6 +75,8 @@ def _postgresql(url: str) -> sa.Engine:
 
 
 def _sqlite(path: Path) -> sa.Engine:
+    if not path.exists():
+        path.touch(0o600)
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)), connect_args={"timeout": 30}
     )

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from ipaddress import ip_address
 
 import uvicorn
 
@@ -58,6 +59,9 @@ def serve(home: Home, carry_on: CarryOn, on_ready: Callable[[str, str], None]) -
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         scheme = "https" if settings.https_cert_file else "http"
         address = f"{scheme}://{host}:{listener.getsockname()[1]}"
+
+        if scheme == "http" and not ip_address(listener.getsockname()[0]).is_loopback:
+            log.warning("The token crosses the network unencrypted. Set https_cert_file.")
 
         class Server(uvicorn.Server):
             async def on_tick(self, counter: int) -> bool:

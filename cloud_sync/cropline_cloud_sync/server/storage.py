@@ -5,6 +5,7 @@ from pathlib import Path
 import fsspec
 
 from cropline_models.errors import InputError
+from cropline_models.files import write_atomically
 
 
 def picture_key(sample_key: str, position: int) -> str:
@@ -19,6 +20,7 @@ class Storage:
     """Its methods raise `OSError`."""
 
     def __init__(self, folder: Path, url: str | None) -> None:
+        self._folder: Path | None = None
         if url and url.startswith("s3://"):
             import s3fs
 
@@ -29,8 +31,9 @@ class Storage:
         elif url and "://" in url:
             raise InputError("write `storage` as s3://BUCKET/PREFIX, or as a folder.")
         else:
-            self._files = fsspec.filesystem("file", auto_mkdir=True)
-            self._root = str(folder / (url or "files"))
+            self._files = fsspec.filesystem("file")
+            self._folder = folder / (url or "files")
+            self._root = str(self._folder)
 
     def check(self) -> None:
         try:
@@ -42,7 +45,12 @@ class Storage:
             ) from None
 
     def write(self, key: str, content: bytes) -> None:
-        self._call("pipe_file", key, content)
+        """Once this returns, a power cut can't undo it."""
+        if self._folder:
+            (self._folder / key).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self._folder / key, content, 0o600)
+        else:
+            self._call("pipe_file", key, content)
 
     def read(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
         return self._call("cat_file", key, start=start, end=end) or b""

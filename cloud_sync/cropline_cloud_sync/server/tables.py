@@ -120,7 +120,7 @@ samples = sa.Table(
     sa.Column("label", sa.Text),
     sa.Column("labelled_s", sa.Double),
     sa.Index("samples_by_station", "station_id", "id"),
-    sa.Index("samples_by_label", "crop_id", "label", "labelled_s"),
+    sa.Index("samples_by_label", "crop_id", "label", "id"),
     sqlite_autoincrement=True,
 )
 

@@ -8,12 +8,20 @@ import sqlalchemy as sa
 
 from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.database import Row
+from cropline_cloud_sync.server.stations import Station
 
 RECENT_S, USUAL_S = 600, 6 * 3600
 MIN_ITEMS = 100
 # Fruit come in clumps and the test is repeated all day, so a rise must be both sure and large.
 MIN_Z, MIN_RATIO, MIN_RISE = 4.0, 1.5, 0.01
 MAX_COLOUR_SHIFT, DARKEST = 0.1, 40.0
+
+
+def silence_alert(station: Station) -> dict[str, str]:
+    """A station that is stopped says so first. One that died passes every fruit."""
+    if station.online or not (station.health and station.health.line_ok):
+        return {}
+    return {"silent": "the station fell silent while running. Check that the feed has stopped"}
 
 
 def trend_alerts(db: sa.Connection, station_id: int, now_s: float) -> dict[str, str]:

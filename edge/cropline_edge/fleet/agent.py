@@ -105,7 +105,9 @@ class Agent:
         self._thread.join(5.0)
 
     def _run(self) -> None:
-        while not self._closing.is_set():
+        last_turn = False
+        while not last_turn:
+            last_turn = self._closing.is_set()  # It reports that the line has stopped.
             try:
                 self._turn()
             except Exception as error:  # Whatever it is, sorting and the next turn go on.
@@ -167,7 +169,7 @@ class Agent:
         else:
             try:
                 self._obey(message.action)
-                log.info("command: %s", message.action.model_dump_json())
+                log.info("obeyed the server's %s command", message.action.name)
                 self._answers.append(m.Answer(serial=message.serial))
             except (InputError, OSError) as error:
                 self._answers.append(m.Answer(serial=message.serial, refusal=str(error)[:500]))
@@ -181,9 +183,9 @@ class Agent:
             case m.SetLot():
                 grading.change(lot=action.lot)
             case m.SetThreshold():
-                grading.change(budget=action.budget)
+                grading.set_threshold(action)
             case m.SetRecipe():
-                grading.change(recipe=action.recipe, budget=None)
+                grading.change(recipe=action.recipe, budget=None, fixed_threshold=None)
                 self._trial = None
             case m.Install():
                 if action.crop != grading.now.crop:
@@ -204,7 +206,8 @@ class Agent:
         if news == self._told and now_s < self._health_at_s:
             return
         self._told, self._health_at_s = news, now_s + HEALTH_EVERY_S
-        basis = now.model.sha256, now.crop, now.budget, recipe_names(self._config.station.data_dir)
+        recipes = recipe_names(self._config.station.data_dir)
+        basis = now.model.sha256, now.crop, now.budget, now.state.fixed_threshold, recipes
         if basis != self._profiled and self._publish("profile", self.grading.profile()):
             self._profiled = basis
         counts = {key: self._counts[key] for key in REPORTED_COUNTS}

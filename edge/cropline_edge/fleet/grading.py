@@ -1,22 +1,25 @@
 """Which model and budget a station grades by: the config's, a recipe's, or the server's."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import cropline_models
-from cropline_cloud_sync.protocol.messages import Budget, Choice, Profile
+from cropline_cloud_sync.protocol.messages import Budget, Choice, Profile, SetThreshold
 from cropline_edge.config.mqtt import MqttSection
 from cropline_edge.config.schema import Config
 from cropline_edge.core.item import Rule
 from cropline_edge.fleet.model_store import ModelStore
 from cropline_edge.fleet.recipes import read_recipe, recipe_names
 from cropline_edge.fleet.state import FILE_NAME, State, read_state, write_state
-from cropline_models.calibration import Calibration
+from cropline_models.calibration import Calibration, to_score
 from cropline_models.errors import InputError
 from cropline_models.model import Model
 
 KEPT_MODELS = 4
 OFFERED_SHARES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+# A model that parts its held-out items perfectly meets every budget with one threshold.
+OFFERED_LOG_ODDS = range(-6, 7)
 
 MakeRules = Callable[[Config, Model], dict[int, Rule]]
 
@@ -59,6 +62,11 @@ class Grading:
         write_state(self._data_dir, state)
         self.now = resolved
 
+    def set_threshold(self, order: SetThreshold) -> None:
+        fixed = order.score and (self.now.model.sha256, order.score)
+        budget = order.budget or (self.now.state.budget if fixed else None)
+        self.change(budget=budget, fixed_threshold=fixed)
+
     def adopt(self, sha256: str) -> None:
         base, successors = self.now.base_sha256, self.now.state.successors
         earlier = [each for each in successors.get(base, []) if each != sha256]
@@ -86,17 +94,18 @@ class Grading:
         info, views, k = now.model.info, self._config.views_on(lane), now.rules[lane].k
         calibration = Calibration(info.held_out.good, info.held_out.bad)
 
-        def choice(budget: Budget) -> Choice:
-            threshold = now.model.threshold(views, k=k, **budget.model_dump())
+        def choice(threshold: float, budget: Budget | None) -> Choice:
             (point,) = calibration.rates([threshold], views, k)
             rates = {"good_lost": point.good_lost, "bad_passed": point.bad_passed}
             return Choice(budget=budget, threshold=threshold, **rates)
 
-        budgets = [
-            Budget(**{key: share}) for key in Budget.model_fields for share in OFFERED_SHARES
-        ]
+        shares = [Budget(**{key: share}) for key in Budget.model_fields for share in OFFERED_SHARES]
+        budgets: dict[float, Budget | None] = dict.fromkeys(to_score(OFFERED_LOG_ODDS).tolist())
         # Of budgets that give one threshold, the later in this list stands for them.
-        choices = {c.threshold: c for c in map(choice, [*budgets[::-1], Budget(), now.budget])}
+        for budget in [*shares[::-1], Budget(), now.budget]:
+            budgets[now.model.threshold(views, k=k, **budget.model_dump())] = budget
+        in_use = now.rules[lane].threshold
+        budgets.setdefault(in_use)
         return Profile(
             simulated=self._simulated,
             enrolled=bool(self._mqtt.server_key),
@@ -106,8 +115,9 @@ class Grading:
             good=list(info.good),
             views=views,
             k=k,
-            current=choice(now.budget),
-            choices=[choices[threshold] for threshold in sorted(choices)],
+            budget=now.budget,
+            current=choice(in_use, budgets[in_use]),
+            choices=[choice(threshold, budgets[threshold]) for threshold in sorted(budgets)],
             recipes=recipe_names(self._data_dir),
         )
 
@@ -126,4 +136,8 @@ class Grading:
                 self.problem = f"model {sha256[:8]} is damaged, so the one before it is in use"
         # Stations that start from one file sort the same produce, unless they say otherwise.
         crop = crop or f"crop-{base.sha256[:8]}"
-        return InForce(state, crop, base.sha256, model, budget, self.rules_for(model, budget))
+        rules = self.rules_for(model, budget)
+        if state.fixed_threshold and state.fixed_threshold[0] == model.sha256:
+            score = state.fixed_threshold[1]
+            rules = {lane: replace(rule, threshold=score) for lane, rule in rules.items()}
+        return InForce(state, crop, base.sha256, model, budget, rules)

@@ -12,8 +12,9 @@ from cropline_hardware.units import SECOND
 from cropline_models.calibration import to_log_odds
 
 BURST_S = 600
-# Other samples leave this much of the burst, so they can't starve the random share.
-KEPT_FOR_RANDOM = 0.5
+# Each kind of sample leaves this much of the burst, so it can't starve those that tell more.
+# The random share leaves nothing. Views disagree on every fruit with one bad side.
+LEFT_BY_DOUBTFUL, LEFT_BY_DISAGREEING = 0.3, 0.6
 NEAR_LOG_ODDS = 1.0
 USUAL_AFTER_ITEMS, USUAL_MEMORY_ITEMS = 100, 2000
 UNFAMILIAR_DEVIATIONS, LEAST_DEVIATION = 5.0, 2.0
@@ -54,8 +55,9 @@ class Sampler:
         earned_bytes = self._allowance_bytes + elapsed_s * self._bytes_per_s
         self._at_ns, self._allowance_bytes = now_ns, min(earned_bytes, self._burst_bytes)
         doubt, random = self._doubt(record), self._random.random() < self._random_share
-        floor_bytes = 0.0 if random else KEPT_FOR_RANDOM * self._burst_bytes
-        if not (random or doubt or watched) or self._allowance_bytes <= floor_bytes:
+        common = doubt == "views-disagree" and not watched
+        left = 0.0 if random else LEFT_BY_DISAGREEING if common else LEFT_BY_DOUBTFUL
+        if not (random or doubt or watched) or self._allowance_bytes <= left * self._burst_bytes:
             return []
         shared = {key: record[key] for key in ("id", "simulated", "model", "verdict", "label")}
         messages = [

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from cropline_cloud_sync.protocol.messages import Body, Budget, Sha256, Text
+from cropline_cloud_sync.protocol.messages import Body, Budget, Sha256, Share, Text
 from cropline_models.files import write_atomically
 
 FILE_NAME = "fleet.json"
@@ -15,6 +15,8 @@ class State(Body):
     lot: Text | None = None
     recipe: Text | None = None
     budget: Budget | None = None
+    fixed_threshold: tuple[Sha256, Share] | None = None
+    """A score, which means something only under that model."""
     successors: dict[Sha256, list[Sha256]] = {}  # noqa: RUF012
     """For a config's or recipe's model, those rolled out over it, oldest first."""
 

@@ -84,8 +84,8 @@ def make_plan(
     for side, groups in zip(("good", "bad"), plan.good_and_bad(plan.groups), strict=True):
         if len(groups) < MIN_ITEMS:
             raise InputError(
-                f"{source} has too few {side} items: {len(groups)}, where the least is {MIN_ITEMS}. "
-                f"{_COLLECT}"
+                f"{source} has too few {side} items: {len(groups)}, where the least is {MIN_ITEMS}."
+                f" {_COLLECT}"
             )
         if len(set(groups)) == 1:
             raise InputError(

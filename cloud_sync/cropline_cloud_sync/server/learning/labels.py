@@ -21,6 +21,7 @@ from cropline_models.progress import Progress, quiet
 
 MAX_LABEL_LENGTH = 64
 MAX_CLASSES = 100
+MOST_COUNTED = 10_000
 
 _s = t.samples.c
 _QUEUED = sa.and_(_s.label.is_(None), _s.complete, _s.random | _s.doubt.is_not(None))
@@ -62,8 +63,8 @@ def set_label(db: sa.Connection, sample_id: int, label: str | None) -> str | Non
 
 
 def queue_length(db: sa.Connection, crop_id: int) -> int:
-    query = sa.select(sa.func.count()).where(_s.crop_id == crop_id, _QUEUED)
-    return int(db.execute(query).scalar_one())
+    queued = sa.select(_s.id).where(_s.crop_id == crop_id, _QUEUED).limit(MOST_COUNTED)
+    return int(db.execute(sa.select(sa.func.count()).select_from(queued.subquery())).scalar_one())
 
 
 def review_queue(

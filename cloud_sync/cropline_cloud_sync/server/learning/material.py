@@ -31,8 +31,13 @@ def gather(db: sa.Connection, crop_id: int) -> Material:
     s, profile = t.samples.c, running_profile(db, crop_id)
     stored = sa.select(t.models.c.id).where(t.models.c.sha256 == profile.model)
     has_file = db.scalar(stored) is not None
-    is_labelled = s.crop_id == crop_id, s.label.is_not(None)
-    labelled = db.execute(t.samples.select().where(*is_labelled).order_by(s.id)).all()
+    views = sa.select(t.samples, t.pictures.c.position).join_from(t.samples, t.pictures)
+    views = views.where(s.crop_id == crop_id, s.label.is_not(None))
+    keys, by_id = defaultdict(list), {}
+    for row in db.execute(views.order_by(s.id, t.pictures.c.position)):
+        keys[row.id].append(picture_key(row.key, row.position))
+        by_id[row.id] = row
+    labelled = by_id.values()
     comparable = sa.true() if has_file else s.model == profile.model
     held_out = [r for r in labelled if r.held_out and (has_file or r.model == profile.model)]
     drawn = db.execute(
@@ -47,12 +52,6 @@ def gather(db: sa.Connection, crop_id: int) -> Material:
             f"too few labels to train on: {good_count} good and {len(training) - good_count} bad, "
             f"and it takes {MIN_TRAINING_A_SIDE} of each. Label more, or use `cropline import`."
         )
-    views = sa.select(s.id, s.key, t.pictures.c.position).join_from(t.samples, t.pictures)
-    keys = defaultdict(list)
-    for sample_id, key, position in db.execute(
-        views.where(s.id <= labelled[-1].id, is_labelled[0])
-    ):
-        keys[sample_id].append(picture_key(key, position))
     return Material(profile, has_file, training, held_out, bad, weights, keys)
 
 

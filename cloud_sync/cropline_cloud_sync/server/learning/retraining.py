@@ -14,7 +14,6 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from cropline_cloud_sync.protocol.messages import Profile
 from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.database import Row
 from cropline_cloud_sync.server.home import Home
@@ -100,15 +99,16 @@ def _train_and_test(
         demo=bool(simulated),
         progress=progress,
         extract=extract,
-        **profile.current.budget.model_dump(),
+        **profile.budget.model_dump(),
     )
     candidate = Model(onnx := output.read_bytes())
     if material.has_current_file:
         current = Model(home.storage.read(model_key(profile.model)))
-        before = _rejections(current, profile, held_out, progress)
+        before = _rejections(current, profile.current.threshold, profile.k, held_out, progress)
     else:
         before = [row.score >= profile.current.threshold for row in material.held_out]
-    after = _rejections(candidate, profile, held_out, progress)
+    threshold = candidate.threshold(profile.views, k=profile.k, **profile.budget.model_dump())
+    after = _rejections(candidate, threshold, profile.k, held_out, progress)
     scores = Scores(
         current_sha256=profile.model,
         trained_on=len(training),
@@ -123,7 +123,7 @@ def _download(
     home: Home, material: Material, rows: list[Row], scratch: Path, progress: Progress
 ) -> list[Item]:
     def fetch(row: Row) -> Item:
-        keys = sorted(material.picture_keys[row.id])
+        keys = material.picture_keys[row.id]
         paths = tuple(scratch / Path(key).name for key in keys)
         for key, path in zip(keys, paths, strict=True):
             path.write_bytes(home.storage.read(key))
@@ -138,14 +138,12 @@ def _download(
 
 
 def _rejections(
-    model: Model, profile: Profile, items: list[Item], progress: Progress
+    model: Model, threshold: float, k: int, items: list[Item], progress: Progress
 ) -> list[bool]:
-    """As the station would decide, under its budget."""
-    threshold = model.threshold(profile.views, k=profile.k, **profile.current.budget.model_dump())
     rejected = []
     for item in items:
         views = [model.classify(read_picture(path)) for path in item.views]
-        rejected.append(fuse(views, threshold, profile.k).verdict != "pass")
+        rejected.append(fuse(views, threshold, k).verdict != "pass")
         progress("Testing", len(rejected), len(items))
     return rejected
 

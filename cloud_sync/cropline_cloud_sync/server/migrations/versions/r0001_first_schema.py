@@ -151,7 +151,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("key"),
         sqlite_autoincrement=True,
     )
-    op.create_index("samples_by_label", "samples", ["crop_id", "label", "labelled_s"], unique=False)
+    op.create_index("samples_by_label", "samples", ["crop_id", "label", "id"], unique=False)
     op.create_index("samples_by_station", "samples", ["station_id", "id"], unique=False)
     op.create_table(
         "deployments",

@@ -83,7 +83,7 @@ def frame(site: Site, section: str) -> ui.element:
 
     show()
     ui.timer(REFRESH_S, show, immediate=False)
-    return ui.element("main")
+    return ui.element().classes("page")
 
 
 def card(title: str, classes: str = "") -> ui.element:

@@ -4,6 +4,7 @@ const methods = {
   pct: (share, digits = 1) => (share == null ? DASH : `${(100 * share).toFixed(digits)}%`),
   fixed: (value, digits = 1) => (value == null ? DASH : value.toFixed(digits)),
   num: (count) => (count == null ? DASH : count.toLocaleString()),
+  queued: (count) => count.toLocaleString() + (count >= 10000 ? "+" : ""), // Counting stops there.
   clock: (s) => new Date(1000 * s).toLocaleTimeString(),
   when: (s) => new Date(1000 * s).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
   short: (sha256) => (sha256 ? sha256.slice(0, 8) : DASH),

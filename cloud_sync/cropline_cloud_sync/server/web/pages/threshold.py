@@ -1,4 +1,4 @@
-"""The threshold control: a slider over the station's budgets, and what each one costs."""
+"""The threshold control: a slider over the station's choices, and what each one costs."""
 
 from collections.abc import Awaitable, Callable
 
@@ -16,13 +16,13 @@ class ThresholdControl:
         self._chart = ui.echart({}).classes("chart")
         self._figures = Panel("threshold")
         self._slider = ui.slider(min=0, max=1, value=0, on_change=self._draw)
-        self._slider.props("markers aria-label=Threshold").classes("inset")
+        self._slider.props("aria-label=Threshold").classes("slide")
         with ui.element().classes("spread note"):
             ui.label("Stricter")
             ui.label("More lenient")
         with ui.element().classes("buttons"):
             self._apply = ui.button("Apply", on_click=self._on_apply).props("unelevated no-caps")
-            self._reset = ui.button("Reset", on_click=lambda: send(SetThreshold(budget=None)))
+            self._reset = ui.button("Reset", on_click=lambda: send(SetThreshold()))
             self._reset.props("flat no-caps")
 
     def show(self, profile: Profile | None, obeys: bool) -> None:
@@ -48,4 +48,6 @@ class ThresholdControl:
 
     async def _on_apply(self) -> None:
         if profile := self._profile:
-            await self._send(SetThreshold(budget=profile.choices[self._position(profile)].budget))
+            picked = profile.choices[self._position(profile)]
+            score = None if picked.budget else picked.threshold
+            await self._send(SetThreshold(budget=picked.budget, score=score))
