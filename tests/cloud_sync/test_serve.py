@@ -40,7 +40,21 @@ def test_an_unenrolled_simulation_is_stored_whole(server, cropline, tmp_path, we
     assert (
         "offline" in server.post("stations/line-1-sim/commands", {"name": "pause"}, 409)["detail"]
     )
-    assert "too few labels" in cropline("retrain", "--data", server.folder, status=2).stderr
+    assert (
+        "too few labels"
+        in cropline("retrain", "--data", server.folder, "--crop", station["crop"], status=2).stderr
+    )
+
+
+def test_a_stand_sends_its_records_and_all_its_views(server, cropline, tmp_path, weak_path):
+    config = tmp_path / "stand.toml"
+    cropline("init", "stand", "-o", config)
+    table = f'[mqtt]\nbroker = "{server.broker}"\ncrop = "on-a-stand"\nrandom_share = 1.0\n'
+    config.write_text(f"{config.read_text()}\n{table}")
+    cropline("simulate", config, "--items", 3, "--broker", server.broker, "--model", weak_path)
+    samples = server.get("review", crop="on-a-stand")
+    items = server.get(f"stations/{samples[0]['station']}/items")
+    assert [len(sample["views"]) for sample in samples] == [len(item["views"]) for item in items]
 
 
 def test_it_listens_on_loopback_and_keeps_its_secrets_to_its_owner(server):

@@ -10,7 +10,9 @@ from typing import NoReturn
 import typer
 
 from cropline_edge.cli import (
+    calibrate_commands,
     cloud_commands,
+    commission_commands,
     demo_command,
     model_commands,
     simulation_commands,
@@ -40,6 +42,8 @@ app.add_typer(simulation_commands.app)
 app.add_typer(model_commands.app)
 app.add_typer(station_commands.app)
 app.add_typer(cloud_commands.app)
+app.add_typer(commission_commands.app)
+app.add_typer(calibrate_commands.app, name="calibrate")
 
 
 def main() -> None:

@@ -18,9 +18,8 @@ from cropline_edge.demo.scoreboard import Scoreboard
 from cropline_edge.demo.server import START_S, DemoServer, demo_server
 from cropline_edge.demo.sheet import write_sheet
 from cropline_edge.fleet.state import FILE_NAME as STATE_FILE
-from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.rendered import RenderedProduce
-from cropline_edge.sim.simulation import Simulation, simulated
+from cropline_edge.sim.simulation import Simulation, plant_for, simulated
 
 SPEED_MM_S = 1000
 WATCHED_LOT_ITEMS = 20_000
@@ -49,7 +48,7 @@ def demo(folder: Path, items: int, seed: int, watch: bool, show: Callable[[Summa
         log.info("Sorting %d fruit. Records go to %s on %s.", items, topic(station, "items"), url)
 
         def sort(count: int, lot_seed: int) -> Summary:
-            plant = Plant(config, RenderedProduce(lot_seed), count, lot_seed)
+            plant = plant_for(config, RenderedProduce(lot_seed), count, lot_seed)
             return Simulation(plant, model).run(realtime=True)
 
         scoreboard = Scoreboard(items)

@@ -49,7 +49,7 @@ class Sampler:
         """Return a message for each view, or none."""
         record = item.record
         seen = [view for view in item.views if view.prediction and view.picture is not None]
-        if record["verdict"] == "uninspected" or record["double"] or not seen:
+        if record["verdict"] == "uninspected" or record.get("double") or not seen:
             return []
         elapsed_s = 0.0 if self._at_ns is None else (now_ns - self._at_ns) / SECOND
         earned_bytes = self._allowance_bytes + elapsed_s * self._bytes_per_s
