@@ -11,6 +11,7 @@ import typer
 
 from cropline_edge.cli import (
     calibrate_commands,
+    cloud_commands,
     commission_commands,
     demo_command,
     model_commands,
@@ -21,7 +22,9 @@ from cropline_hardware.errors import DeviceError, MotionLost
 from cropline_models.errors import InputError
 
 EXTRA_BY_MODULE = {
-    "amqtt": "demo",
+    **dict.fromkeys(["alembic", "amqtt", "fastapi", "fsspec", "nicegui"], "cloud"),
+    **dict.fromkeys(["prometheus_client", "sqlalchemy", "uvicorn"], "cloud"),
+    **dict.fromkeys(["distributed", "psycopg", "s3fs"], "fleet"),
     "huggingface_hub": "train",
     "onnx": "train",
     "safetensors": "train",
@@ -38,6 +41,7 @@ app.add_typer(demo_command.app)
 app.add_typer(simulation_commands.app)
 app.add_typer(model_commands.app)
 app.add_typer(station_commands.app)
+app.add_typer(cloud_commands.app)
 app.add_typer(commission_commands.app)
 app.add_typer(calibrate_commands.app, name="calibrate")
 
@@ -55,6 +59,8 @@ def main() -> None:
         _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ModuleNotFoundError as error:
         extra = EXTRA_BY_MODULE.get((error.name or "").partition(".")[0])
+        if extra and sys.argv[1:2] == ["demo"]:
+            extra = "demo"
         if extra is None:
             raise
         _refuse(f"this needs the `{extra}` extra. In the checkout: pip install '.[{extra}]'")

@@ -96,7 +96,7 @@ class Simulation:
             on_record(record)
 
         rules = rules_by_lane(config, model)
-        records = Records(config, simulated=True, flush_s=FLUSH_S, on_record=observe)
+        records = Records(config, model, simulated=True, flush_s=FLUSH_S, on_record=observe)
         with closing(records):
             for camera in config.camera:
                 if camera.background:
@@ -112,6 +112,7 @@ class Simulation:
         if config.mqtt:
             with closing(Journal(config.station.data_dir)) as journal:
                 summary["unsent"] = journal.unsent_count()
+                summary["unstored"] = journal.unstored_count()
         return summary
 
     def _attend(self, _line: Line, since_start_ns: int) -> bool:
