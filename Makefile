@@ -28,6 +28,7 @@ bench: $(INSTALLED) $(PEERS)
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/views.py
 	$(BIN)/python benchmarks/drift.py
+	$(BIN)/python benchmarks/spraying.py
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -20,6 +20,7 @@ from cropline_edge.config.template import template
 from cropline_edge.demo.model import cached_demo_model
 from cropline_edge.sim.rendered import RenderedProduce
 from cropline_edge.sim.simulation import plant_for
+from cropline_models import find_vegetation
 from cropline_models.locate import Locator, Scene
 
 FRAMES, ROUNDS = 50, 20
@@ -41,7 +42,11 @@ def main() -> None:
         blob = min(blobs, key=lambda each: abs(each.left_mm + each.right_mm - camera.field_mm))
         return model.classify(locator.crop(bgr, blob.left_mm, blob.right_mm))
 
-    ours = {"`classify`": model.classify, "locate, crop and `classify`": locate_crop_classify}
+    ours = {
+        "`classify`": model.classify,
+        "locate, crop and `classify`": locate_crop_classify,
+        "`find_vegetation`": find_vegetation,
+    }
     peer_name = "Ultralytics `predict`, YOLO11n-cls as ONNX"
     times_s = {name: [] for name in (peer_name, *ours)}
     command = [Path(sys.argv[1]).absolute(), Path(__file__).with_name("peer_ultralytics.py")]

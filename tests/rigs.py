@@ -71,5 +71,24 @@ def simulate(folder, model, changes=None, *, items=60, faults=(), seed=0, tamper
     if tamper:
         tamper(simulation)
     summary = simulation.run(realtime, records.append)
+    if station.rig == "sprayer":
+        return Run(plant, summary, records, simulation.transitions, {}, {})
     landed = plant.landings(simulation.transitions)
     return Run(plant, summary, records, simulation.transitions, landed, simulation.score.claims)
+
+
+def refilmed(change):
+    """Pass every picture through `change(bgr, at_s)`."""
+
+    def tamper(simulation):
+        make_view = simulation.plant.view
+
+        def view(camera):
+            made = make_view(camera)
+            picture = made.picture
+            made.picture = lambda number: change(picture(number), number / made.fps)
+            return made
+
+        simulation.plant.view = view
+
+    return tamper

@@ -100,6 +100,15 @@ def test_turn_steps_the_motor_only_behind_a_closed_guard(machine):
     assert sum(t.pin == 12 and t.active for t in machine.switched()) == 200
 
 
+def test_flush_runs_the_pump_and_opens_each_nozzle_in_turn(machine):
+    machine.config.write_text(template("sprayer"))
+    assert "enable switch" in machine.run("flush", status=2)
+    machine.inputs(SWITCH_ON)
+    machine.run("flush", "--seconds", 0.1)
+    pins = [27, *(pin for pin in (9, 10, 11, 12, 13, 16, 17, 18) for _ in range(2)), 27]
+    assert [t.pin for t in machine.switched()] == pins
+
+
 def test_8_outputs_off_clears_what_a_killed_station_left_on(machine):
     (machine.folder / "gpio.log").write_text(f"{MS} 17 1\n{MS} 27 1\n")
     machine.run("outputs-off")

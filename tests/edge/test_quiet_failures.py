@@ -9,7 +9,7 @@ import pytest
 
 import rigs
 from cropline_hardware.units import SECOND
-from rigs import NO_EYE, simulate
+from rigs import NO_EYE, refilmed, simulate
 
 BOTH_WAYS = pytest.mark.parametrize("finder", [{}, NO_EYE], ids=["photo-eye", "vision"])
 ONE_CAMERA = NO_EYE | {"camera": rigs.table()["camera"][:1]}
@@ -23,23 +23,6 @@ def rewired(**changes):
             key: value(wires) if callable(value) else value for key, value in changes.items()
         }
         simulation.plant.wires = lambda: replace(wires, **changed)
-
-    return tamper
-
-
-def refilmed(change):
-    """Pass every picture through `change(bgr, at_s)`."""
-
-    def tamper(simulation):
-        make_view = simulation.plant.view
-
-        def view(camera):
-            made = make_view(camera)
-            picture = made.picture
-            made.picture = lambda number: change(picture(number), number / made.fps)
-            return made
-
-        simulation.plant.view = view
 
     return tamper
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import rigs
 from cropline_edge.sim import simulation as simulation_module
-from cropline_edge.sim.faults import STAND_FAULTS, Fault
+from cropline_edge.sim.faults import BELT_FAULTS
 from cropline_edge.sim.plant import FLOOR
 from cropline_edge.sim.virtual import run_virtual
 from cropline_hardware.units import MS
@@ -106,7 +106,7 @@ def test_the_judge_notices_a_mistimed_valve(tmp_path, demo_model, monkeypatch, d
 @settings(max_examples=15)
 @given(
     seed=st.integers(0, 10_000),
-    faults=st.sets(st.sampled_from([fault for fault in Fault if fault not in STAND_FAULTS])),
+    faults=st.sets(st.sampled_from(BELT_FAULTS)),
     finder=st.sampled_from([{}, NO_EYE, TWO_LANES]),
     speed_mm_s=st.sampled_from([300, 700]),
 )

@@ -17,6 +17,7 @@ SIMULATED_SUFFIX = "-sim"
 FROM_STATION = (
     "status", "items", "backlog", "samples", "health", "profile", "preview", "fetch"
 )  # fmt: skip
+ROBOT_TOPIC = "odometry"
 TO_STATION = ("acks", "commands", "models")
 
 MqttVersion = Literal["3.1.1", "5"]

@@ -16,6 +16,7 @@ from cropline_edge.cli import (
     demo_command,
     model_commands,
     simulation_commands,
+    sprayer_commands,
     station_commands,
 )
 from cropline_hardware.errors import DeviceError, MotionLost
@@ -42,6 +43,7 @@ app.add_typer(simulation_commands.app)
 app.add_typer(model_commands.app)
 app.add_typer(station_commands.app)
 app.add_typer(cloud_commands.app)
+app.add_typer(sprayer_commands.app)
 app.add_typer(commission_commands.app)
 app.add_typer(calibrate_commands.app, name="calibrate")
 

@@ -91,6 +91,8 @@ def background(path: ConfigFile, camera: CameraName = None, as_json: JsonFlag = 
     from cropline_edge.config.load import load_draft
 
     config = load_draft(path)
+    if config.rig == "sprayer":
+        raise InputError("a sprayer needs no background.")
     values: dict[Key, object] = {}
     with lights_on(config):
         for n, each in cameras_named(config, camera).items():
@@ -127,14 +129,14 @@ def scale(
 @app.command()
 def encoder(
     path: ConfigFile,
-    travel_mm: Annotated[float, typer.Option(min=1, help="How far you will run the belt.")] = 2000,
+    travel_mm: Annotated[float, typer.Option(min=1, help="How far you will run.")] = 2000,
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure millimetres a pulse, by running the belt a known distance."""
-    from cropline_edge.commission.belt import as_conveyor, measure_encoder
+    """Measure millimetres a pulse, by running a known distance."""
+    from cropline_edge.commission.belt import measure_encoder
     from cropline_edge.config.load import load_draft
 
-    _write(path, measure_encoder(as_conveyor(load_draft(path)), travel_mm), as_json)
+    _write(path, measure_encoder(load_draft(path), travel_mm), as_json)
 
 
 @app.command()

@@ -1,7 +1,7 @@
 """What all subcommands share: results on standard output, everything else on standard error."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,3 +10,11 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print only JSON on stand
 
 def print_json(value: object) -> None:
     print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def ground_sentence(totals: dict[str, Any]) -> str:
+    saving = "" if totals["saving"] is None else ", {saving:.0%} less than blanket spraying"
+    return (
+        "Covered {covered_m2:.1f} m²: {sprayed_m2:.1f} sprayed, {uninspected_m2:.1f} uninspected. "
+        "Used {litres:.2f} litres" + saving + "."
+    ).format(**totals)

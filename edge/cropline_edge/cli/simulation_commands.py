@@ -7,15 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
-from cropline_edge.cli.output import JsonFlag, print_json
+from cropline_edge.cli.output import JsonFlag, ground_sentence, print_json
 from cropline_edge.cli.station_commands import ConfigFile
 from cropline_edge.sim.faults import Fault
+from cropline_models.errors import InputError
 
 MAX_ITEMS = 2_000_000
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
-Items = Annotated[int, typer.Option(min=1, max=MAX_ITEMS, help="How many fruit to sort.")]
+Items = Annotated[int, typer.Option(min=1, max=MAX_ITEMS, help="How many fruit, or target plants.")]
 Seed = Annotated[int, typer.Option(help="Another seed gives another lot.")]
 
 
@@ -45,18 +46,25 @@ def simulate(
     from rich.console import Console
     from rich.progress import Progress
 
-    import cropline_models
     from cropline_edge.config.load import load_config
     from cropline_edge.demo.model import cached_demo_model
     from cropline_edge.sim.carried import CarriedProduce
     from cropline_edge.sim.rendered import RenderedProduce
     from cropline_edge.sim.simulation import Simulation, plant_for, simulated
+    from cropline_edge.station.any_green import AnyGreen
+    from cropline_models.model import Model, load
 
     console = Console(stderr=True)
     with tempfile.TemporaryDirectory() as scratch:
         config = simulated(load_config(path), out or Path(scratch), broker)
-        loaded = cropline_models.load(model) if model else cached_demo_model()
-        if pictures and not model:
+        if model and not config.uses_model:
+            raise InputError(
+                "green-on-brown uses no model. Change targets.mode, or leave out --model."
+            )
+        loaded: Model = AnyGreen()
+        if config.uses_model:
+            loaded = load(model) if model else cached_demo_model(field=config.rig == "sprayer")
+        if pictures and loaded.info.demo:
             log.warning("The demo's model knows only rendered fruit. Name yours with --model.")
         produce = (
             CarriedProduce(pictures, loaded.info.good, seed) if pictures else RenderedProduce(seed)
@@ -73,6 +81,12 @@ def print_summary(summary: dict[str, Any], as_json: bool) -> None:
         log.warning("The broker did not acknowledge %d records.", summary["unsent"])
     if as_json:
         print_json(summary)
+        return
+    if "targets" in summary:
+        print(
+            "{targets} targets: {hit:.1%} hit; {wasted:.1%} of the spray wasted.".format(**summary)
+        )
+        print(ground_sentence(summary))
         return
     print(
         "{items} items: {passed} passed, {rejected} rejected, {uninspected} uninspected; "

@@ -3,21 +3,26 @@
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cropline_edge.cli.output import JsonFlag, print_json
 from cropline_models.errors import InputError
 
+if TYPE_CHECKING:
+    from cropline_edge.journal.store import Journal
+
 app = typer.Typer()
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The station's TOML file.")]
+JournalPath = Annotated[Path, typer.Argument(help="A station's config, or its data folder.")]
 EnableFlag = Annotated[bool, typer.Option("--enable", help="Give one enable, at the start.")]
 
 
 class Rig(StrEnum):
     CONVEYOR = "conveyor"
     STAND = "stand"
+    SPRAYER = "sprayer"
 
 
 @app.command()
@@ -51,7 +56,8 @@ def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
 
     config = load_config(path)
     check_files(config)
-    rules = rules_by_lane(config, load_station_model(config)) if config.model.path.exists() else {}
+    loadable = config.uses_model and config.model.path.exists()
+    rules = rules_by_lane(config, load_station_model(config)) if loadable else {}
     (figures, sentence), missing = pace_of(config), missing_for_run(config)
     lanes = [
         {"lane": n, "views": config.views_on(n), "k": rule.k, "threshold": rule.threshold}
@@ -99,7 +105,7 @@ def run(
 
 @app.command()
 def journal(
-    path: Annotated[Path, typer.Argument(help="A station's config, or its data folder.")],
+    path: JournalPath,
     last: Annotated[
         int | None, typer.Option(min=1, max=10**12, help="Only the newest N records.")
     ] = None,
@@ -108,17 +114,22 @@ def journal(
     """Print a station's records, oldest first."""
     import json
 
+    with closing(open_journal(path)) as opened:
+        for text in opened.records(last):
+            if as_json:
+                print(text)
+                continue
+            if "verdict" not in (r := json.loads(text)):
+                continue  # A sprayer's ground, which `cropline map` shows.
+            what = f"{r['verdict']} ({r['reason'] or r['label']})"
+            print(f"{r['time']}  {r['id']}  lane {r['lane']}  {what} -> {r['outlet'] or 'unknown'}")
+
+
+def open_journal(path: Path) -> "Journal":
     from cropline_edge.config.load import data_dir_of
     from cropline_edge.journal.store import FILE_NAME, Journal
 
     data_dir = path if path.is_dir() else data_dir_of(path)
     if not (data_dir / FILE_NAME).exists():
         raise InputError(f"{data_dir} holds no journal. One is started by `cropline run`.")
-    with closing(Journal(data_dir)) as opened:
-        for text in opened.records(last):
-            if as_json:
-                print(text)
-                continue
-            r = json.loads(text)
-            what = f"{r['verdict']} ({r['reason'] or r['label']})"
-            print(f"{r['time']}  {r['id']}  lane {r['lane']}  {what} -> {r['outlet'] or 'unknown'}")
+    return Journal(data_dir)

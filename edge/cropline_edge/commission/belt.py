@@ -24,19 +24,20 @@ def as_conveyor(config: Config) -> ConveyorConfig:
     return config
 
 
-def measure_encoder(config: ConveyorConfig, travel_mm: float) -> dict[Key, object]:
+def measure_encoder(config: Config, travel_mm: float) -> dict[Key, object]:
     pulses = _travel(
         config,
         replace(_encoder(config), mm_per_pulse=1),
-        "Stop the belt and mark it",
-        f"Run the belt until the mark has moved {travel_mm:g} mm",
+        "Stop, and make a mark",
+        f"Run forwards until the mark has moved {travel_mm:g} mm",
     )
     if pulses < MIN_PULSES:
         raise InputError(
             f"the encoder gave only {pulses:.0f} pulses, and {MIN_PULSES} are needed. "
-            "Run the belt further, or check the encoder with `cropline pins`."
+            "Go further, or check the encoder with `cropline pins`."
         )
-    return {("belt", "encoder", "mm_per_pulse"): float(f"{travel_mm / pulses:.5g}")}
+    table = "belt" if isinstance(config, ConveyorConfig) else "travel"
+    return {(table, "encoder", "mm_per_pulse"): float(f"{travel_mm / pulses:.5g}")}
 
 
 def measure_distance(config: ConveyorConfig, number: int) -> dict[Key, object]:
@@ -85,18 +86,18 @@ def measure_lags(config: ConveyorConfig, number: int) -> dict[Key, object]:
     }
 
 
-def _travel(config: ConveyorConfig, encoder: Encoder, first: str, second: str) -> float:
+def _travel(config: Config, encoder: Encoder, first: str, second: str) -> float:
     with by_hand(config, MotionSetup(encoder)) as hand:
         travel = -hand.belt_mm_at_enter(first) + hand.belt_mm_at_enter(second)
     if travel < -2 * encoder.mm_per_pulse:
-        raise InputError("the encoder counts backwards. Swap belt.encoder.pin and pin_b.")
+        raise InputError("the encoder counts backwards. Swap its pin and pin_b.")
     return travel
 
 
-def _encoder(config: ConveyorConfig) -> Encoder:
+def _encoder(config: Config) -> Encoder:
     belt = motion_setup(config).belt
     if not isinstance(belt, Encoder):
-        raise InputError("this step needs a [belt.encoder]. Without one, measure with a tape.")
+        raise InputError("this step needs an encoder. Without one, measure with a tape.")
     return belt
 
 

@@ -18,6 +18,7 @@ from cropline_models.errors import InputError
 
 class Hand:
     def __init__(self, motion: Child) -> None:
+        self.healthy = False  # So line OK stays off.
         self._link = motion.link
         self._unread: list[Report] = motion.first_messages()
         self.latest = self._unread[-1]
@@ -28,7 +29,7 @@ class Hand:
     def reports(self, for_s: float) -> Iterator[Report]:
         end_s = time.monotonic() + for_s
         while time.monotonic() < end_s:
-            self.send(Heartbeat(healthy=False))  # Never healthy, so the feed stays off.
+            self.send(Heartbeat(self.healthy))
             self._unread = self._unread or self._link.receive(MOTION_SILENT_S)
             if not self._unread:
                 raise MotionLost
@@ -36,7 +37,7 @@ class Hand:
             yield self.latest
 
     def enable(self) -> None:
-        self.send(Heartbeat(healthy=False))
+        self.send(Heartbeat(self.healthy))
         self.send(Enable())
         if not any(report.armed for report in self.reports(1.0)):
             raise InputError(

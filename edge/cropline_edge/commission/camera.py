@@ -11,7 +11,9 @@ import numpy as np
 
 from cropline_edge.commission.looking import frames_of
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
+from cropline_edge.config.field_view import ground_view, max_smear_mm
 from cropline_edge.config.schema import CameraSection, Config
+from cropline_edge.config.sprayer import MM_S_PER_KM_H, FieldCamera, SprayerConfig
 from cropline_edge.station.lane_picture import lane_picture, region_of
 from cropline_edge.station.stand_line import unscaled_scene
 from cropline_models.errors import InputError
@@ -65,7 +67,7 @@ def find_exposure_us(config: Config, camera: CameraSection) -> int:
         if highlight < HIGHLIGHT_LEVEL and exposure_us == longest_us:
             raise InputError(
                 f"camera {camera.name!r} is too dark even at {longest_us} µs, the longest exposure "
-                "that the belt and frame rate allow. Add light, or raise its gain."
+                "that the speed and frame rate allow. Add light, or raise its gain."
             )
         # A clipped picture does not say how much too bright it is.
         factor = (
@@ -132,4 +134,7 @@ def _longest_exposure_us(config: Config, camera: CameraSection) -> int:
         size_px = camera.region_px[2:] if camera.region_px else camera.size_px
         mm_per_px = camera.field_mm / size_px[camera.direction in ("up", "down")]
         longest_s = min(longest_s, MAX_SMEAR_PX * mm_per_px / config.belt.speed_mm_s)
+    if isinstance(config, SprayerConfig) and isinstance(camera, FieldCamera):
+        smear_mm = max_smear_mm(config, ground_view(config, camera))
+        longest_s = min(longest_s, smear_mm / (config.travel.speed_km_h * MM_S_PER_KM_H))
     return max(math.floor(1e6 * longest_s), 1)

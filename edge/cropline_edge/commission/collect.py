@@ -42,7 +42,7 @@ class Collector:
     def step(self, finished: list[Finished], line: Line, now_ns: int) -> None:
         while self._writing and self._writing[0].done():
             self._writing.pop(0).result()  # A full disk ends the run.
-        for record, views in finished:
+        for record, views in (each for each in finished if each.views):
             # Half an item would be labelled by sides that the model never gets to see.
             if record["verdict"] != "pass" or len(self._writing) >= MAX_WAITING_ITEMS:
                 self.skipped += 1
@@ -74,6 +74,10 @@ def collect(config: Config, data: Path, label: str, items: int | None, enable: b
     """The config must be in shadow mode."""
     if not re.fullmatch(r"\w[^/\0]{0,63}", label):
         raise InputError(f"{label!r} can't be a folder's name. Start with a letter, and use no /.")
+    if not config.uses_model:
+        raise InputError(
+            "green-on-brown takes no pictures. Set targets.mode to the one you will train."
+        )
     (data / label).mkdir(parents=True, exist_ok=True)
     accept_all = Rule(1.0, 1, "", lambda _: Prediction(label, 0.0, label))
     with closing(Collector(data / label, items)) as collector:
@@ -88,5 +92,6 @@ def usual_blur(config: Config, collector: Collector) -> dict[Key, object]:
         ("camera", n, "blur_px"): round(typical_blur_px(blurs_px), 2)
         for n, camera in enumerate(config.camera)
         if camera.blur_px is None
+        and config.rig != "sprayer"
         and len(blurs_px := collector.blurs_px[camera.name]) >= BLUR_SAMPLES
     }

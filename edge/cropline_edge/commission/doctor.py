@@ -18,14 +18,16 @@ from cropline_edge.config.checks import problems_in
 from cropline_edge.config.load import load_draft
 from cropline_edge.config.pace import pace_of
 from cropline_edge.config.schema import CameraSection, Config
+from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.station.camera_keeper import DARK_LEVEL
+from cropline_edge.station.feeds import open_feeds
 from cropline_edge.station.preflight import check_files, load_station_model, missing_for_run
 from cropline_hardware.cameras.discover import attached_cameras
 from cropline_hardware.errors import DeviceError
 from cropline_hardware.units import SECOND
 from cropline_models.errors import InputError
 
-CAMERA_S, MODEL_S = 1.0, 1.5
+CAMERA_S, MODEL_S, FEED_S = 1.0, 1.5, 2.0
 MIN_RATE_SHARE, MAX_CLIPPED = 0.9, 0.02
 # In a running station the classifier shares the memory and the interpreter with the cameras.
 LOAD_MARGIN = 1.5
@@ -37,6 +39,7 @@ def findings(path: Path, write: bool) -> Iterator[Finding]:
         ("attached cameras", _attached),
         *((f"camera {each.name!r}", partial(_camera, config, each)) for each in config.camera),
         ("pins", partial(_pins, config)),
+        ("speed", partial(_feeds, config)),
         ("model", partial(_model, config, path, write)),
         ("board", partial(board_findings, config)),
         ("broker", partial(broker_findings, config)),
@@ -81,7 +84,24 @@ def _pins(config: Config) -> Iterator[Finding]:
     yield Finding("ok", "pins", f"all {len(config.pins_by_key())} can be claimed{inputs}")
 
 
+def _feeds(config: Config) -> Iterator[Finding]:
+    with open_feeds(config) as feeds:
+        time.sleep(FEED_S * bool(feeds))
+        for name, feed in feeds.items():
+            assert isinstance(config, SprayerConfig)
+            per_s, needed_per_s = len(feed.take()) / FEED_S, 2000 / config.travel.stale_after_ms
+            if per_s >= (needed_per_s if name == config.travel.source else 1 / FEED_S):
+                yield Finding("ok", name, f"{per_s:g} fixes a second")
+            else:
+                remedy = "Check its settings and its signal; GPS must send RMC."
+                yield Finding(
+                    "failed", name, f"{per_s:g} fixes a second, not {needed_per_s:g}. {remedy}"
+                )
+
+
 def _model(config: Config, path: Path, write: bool) -> Iterator[Finding]:
+    if not config.uses_model:
+        return
     model, times_s = load_station_model(config), []
     crop = np.random.default_rng(0).integers(0, 255, (240, 240, 3), np.uint8)
     end_s = time.monotonic() + MODEL_S
@@ -106,5 +126,5 @@ def _config(path: Path) -> Iterator[Finding]:
     yield from (Finding("failed", "config", problem) for problem in problems)
     if not problems:
         yield Finding("ok", "config", pace_of(config)[1])
-    if config.ejector and not config.line_ok:
+    if config.rig == "conveyor" and config.ejector and not config.line_ok:
         yield Finding("warning", "config", "without [line_ok], a dead station passes every fruit.")

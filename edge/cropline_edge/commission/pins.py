@@ -92,6 +92,24 @@ def pulse_output(config: Config, pin: int, pulse_ms: float) -> None:
         fire(hand, pin, pulse_ms)
 
 
+def flush_nozzles(config: Config, bank: str | None, for_s: float) -> Iterator[str]:
+    """Open one nozzle after another, so that each has the full pressure. Yield each one's name."""
+    pins = [each.pin for each in config.ejector if bank in (None, each.outlet)]
+    if config.rig != "sprayer" or not pins:
+        raise InputError(f"the config has no nozzles{f' in bank {bank!r}' if bank else ''}.")
+    setups = [timed_valve(config, pin, 1000 * for_s) for pin in pins]
+    # Line OK runs the pump, so here it is on.
+    panel = replace(setups[0].panel, line_ok=motion_setup(config).panel.line_ok)
+    with by_hand(
+        config, MotionSetup(TIMER, tuple(each.valves[0] for each in setups), panel=panel)
+    ) as hand:
+        hand.healthy = True
+        hand.enable()
+        for pin in pins:
+            yield names_by_pin(config)[pin]
+            fire(hand, pin, 1000 * for_s)
+
+
 def turn_motor(config: Config, by_deg: float | None) -> str:
     """Turn the stand, or with None send it home. Return how that ended."""
     real = motion_setup(config)

@@ -6,20 +6,18 @@ from collections.abc import Iterator
 from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.conveyor_checks import conveyor_problems, speed_problems
 from cropline_edge.config.schema import END, Config
+from cropline_edge.config.sprayer import SprayerConfig
+from cropline_edge.config.sprayer_checks import sprayer_problems
 from cropline_edge.config.stand import StandConfig
 from cropline_edge.config.stand_checks import stand_problems
 
 
 def problems_in(config: Config) -> list[str]:
-    checks = (
-        pins_used_once,
-        _cameras_differ,
-        _regions_fit,
-        _lanes_equipped,
-        _outlets_differ,
-        _one_budget,
-    )
+    checks = pins_used_once, _cameras_differ, _regions_fit, _one_budget
     problems = [problem for check in checks for problem in check(config)]
+    if isinstance(config, SprayerConfig):
+        return problems or sprayer_problems(config)
+    problems += [*_lanes_equipped(config), *_outlets_differ(config)]
     if isinstance(config, StandConfig):
         return [*problems, *stand_problems(config)]
     assert isinstance(config, ConveyorConfig)

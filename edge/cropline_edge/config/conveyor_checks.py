@@ -5,30 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cropline_edge.config.conveyor import ConveyorConfig
-from cropline_edge.config.speed import longest_pulse_mm, lowest_limit
+from cropline_edge.config.speed import device_problems, longest_pulse_mm, lowest_limit
 
 
 def conveyor_problems(config: ConveyorConfig) -> list[str]:
-    checks = (
-        _lanes_exist,
-        _belt_followed,
-        _items_fit,
-        _eyes_come_first,
-        _pulses_fit,
-        _devices_keep_up,
-    )
-    return [problem for check in checks for problem in check(config)]
-
-
-def _devices_keep_up(config: ConveyorConfig) -> Iterator[str]:
-    for n, camera in enumerate(config.camera, 1):
-        if not camera.follows_motion:
-            yield (
-                f"camera[{n}] can't follow moving fruit: RTSP gives no exposure time, and "
-                "multiplexed cameras take turns. Use it on a stand."
-            )
-    if config.belt.encoder and config.gpio.backend != "gpiod":
-        yield "belt.encoder needs gpio.backend = 'gpiod'; RPi.GPIO would lose its pulses."
+    checks = (_lanes_exist, _belt_followed, _items_fit, _eyes_come_first, _pulses_fit)
+    problems = [problem for check in checks for problem in check(config)]
+    return [*problems, *device_problems(config, config.belt.encoder)]
 
 
 def _lanes_exist(config: ConveyorConfig) -> Iterator[str]:

@@ -11,11 +11,16 @@ from pydantic_core import ErrorDetails
 from cropline_edge.config.checks import pins_used_once, problems_in
 from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.schema import FORMAT, Config
+from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.config.stand import StandConfig
 from cropline_models.errors import InputError
 
 MAX_CONFIG_BYTES = 1_000_000
-CONFIG_BY_RIG: dict[str, type[Config]] = {"conveyor": ConveyorConfig, "stand": StandConfig}
+CONFIG_BY_RIG: dict[str, type[Config]] = {
+    "conveyor": ConveyorConfig,
+    "stand": StandConfig,
+    "sprayer": SprayerConfig,
+}
 
 
 def load_config(path: Path, *, shadow: bool = False) -> Config:

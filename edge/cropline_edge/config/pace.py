@@ -5,6 +5,8 @@ import math
 from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.schema import Config
 from cropline_edge.config.speed import longest_pulse_mm, lowest_limit
+from cropline_edge.config.sprayer import SprayerConfig
+from cropline_edge.config.sprayer_checks import as_km_h, sprayer_limit
 from cropline_edge.config.stand import StandConfig
 
 
@@ -14,6 +16,10 @@ def pace_of(config: Config) -> tuple[dict[str, float], str]:
         return {
             "mechanical_s": mechanical_s
         }, f"A full cycle turns and settles for {mechanical_s:.2f} s."
+    if isinstance(config, SprayerConfig):
+        limit = sprayer_limit(config)
+        sentence = f"The highest speed is {as_km_h(limit):g} km/h; above that, {limit.cause}."
+        return {"max_speed_km_h": as_km_h(limit)}, sentence
     assert isinstance(config, ConveyorConfig)
     limit = lowest_limit(config)
     top_mm_s = math.floor(limit.speed_mm_s)

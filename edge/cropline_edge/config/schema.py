@@ -79,6 +79,10 @@ class Config(Section):
     def lanes(self) -> range:
         return range(1, 2)
 
+    @property
+    def uses_model(self) -> bool:
+        return True
+
     def views_on(self, lane: int) -> int:
         raise NotImplementedError
 
@@ -92,7 +96,8 @@ class Config(Section):
 
 def _pins_in(value: object, key: str) -> Iterator[tuple[str, int]]:
     if isinstance(value, BaseModel):
-        for name, part in value:
+        for field, part in value:
+            name = type(value).model_fields[field].alias or field
             yield from _pins_in(part, f"{key}.{name}" if key else name)
     elif isinstance(value, list | tuple):
         for number, part in enumerate(value, 1):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cropline_edge.config.conveyor import ConveyorConfig
+from cropline_edge.config.conveyor import ConveyorConfig, EncoderSection
+from cropline_edge.config.schema import Config
 from cropline_edge.core.geometry import inset_mm, view_zones, zone_length_mm
 from cropline_edge.core.tracker import SIGHTINGS_TO_CONFIRM
 
@@ -25,7 +26,7 @@ def lowest_limit(config: ConveyorConfig) -> SpeedLimit:
             *_frames(config),
             *_decisions(config),
             *_valves(config),
-            *_encoder(config),
+            *encoder_limits(config.belt.encoder),
             _throughput(config),
         ]
     )
@@ -87,14 +88,26 @@ def _throughput(config: ConveyorConfig) -> SpeedLimit:
     )
 
 
-def _encoder(config: ConveyorConfig) -> Iterator[SpeedLimit]:
-    if encoder := config.belt.encoder:
+def encoder_limits(encoder: EncoderSection | None) -> Iterator[SpeedLimit]:
+    if encoder:
         pulses_s = MAX_ENCODER_EDGES_S // (1 if encoder.pin_b is None else 4)
         yield SpeedLimit(
             pulses_s * encoder.mm_per_pulse,
             f"the encoder would give over {pulses_s} pulses a second",
             "Fit a coarser encoder",
         )
+
+
+def device_problems(config: Config, encoder: EncoderSection | None) -> Iterator[str]:
+    """Name the devices that can't keep up with anything that moves."""
+    for n, camera in enumerate(config.camera, 1):
+        if not camera.follows_motion:
+            yield (
+                f"camera[{n}] can't follow motion: RTSP gives no exposure time, and "
+                "multiplexed cameras take turns. Use it on a stand."
+            )
+    if encoder and config.gpio.backend != "gpiod":
+        yield "an encoder needs gpio.backend = 'gpiod'; RPi.GPIO would lose its pulses."
 
 
 def longest_pulse_mm(config: ConveyorConfig) -> float:

@@ -7,14 +7,19 @@ import tempfile
 from importlib import resources
 from pathlib import Path
 from random import Random
+from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 import cropline_models
 from cropline_edge.sim.camera import BELT_BGR
-from cropline_edge.sim.rendered import DISEASES, GOOD, render
+from cropline_edge.sim.field.view import SHADE_BGR, SOILS_BGR, soil
+from cropline_edge.sim.produce import Sprite
+from cropline_edge.sim.rendered import DISEASES, GOOD, GREEN_SKINS_BGR, render
 from cropline_models.model import Model
+from cropline_models.pictures import Bgr
 
 PICTURES_BY_CLASS = {GOOD: 200, **dict.fromkeys(DISEASES, 100)}
 # With three cameras round the belt, the nearest is at most 60 degrees from a blemish.
@@ -24,7 +29,8 @@ HUB_TIMEOUT_S = 12.0
 log = logging.getLogger(__name__)
 
 
-def train_demo_model(output: Path) -> None:
+def train_demo_model(output: Path, field: bool = False) -> None:
+    """For a `field`, the fruit are green and lie on soil, where they stand for plants."""
     from cropline_models.training import train
     from cropline_models.training.backbone import HubUnreachable, hub_weights, random_weights
 
@@ -37,24 +43,46 @@ def train_demo_model(output: Path) -> None:
         weights = random_weights(0)
     log.info("Training the demo's model on rendered fruit.")
     with tempfile.TemporaryDirectory() as data:
-        write_pictures(Path(data))
+        write_pictures(Path(data), field)
         train(Path(data), output, backbone=weights, demo=True)
 
 
-def write_pictures(data: Path) -> None:
+def write_pictures(data: Path, field: bool = False) -> None:
     rng = Random(0)
     for label, count in PICTURES_BY_CLASS.items():
         (data / label).mkdir()
         for number in range(count):
-            turn_deg = rng.uniform(-WIDEST_TURN_DEG, WIDEST_TURN_DEG)
-            fruit = render(f"training {label} {number}", label, turn_deg, rng.randint(100, 240))
-            assert fruit.mask is not None
-            belt = np.array(BELT_BGR) * rng.uniform(0.85, 1.0)
-            bgr = np.where(fruit.mask[..., None], fruit.bgr, belt.astype(np.uint8))
-            cv2.imwrite(str(data / label / f"{number}.bmp"), bgr)
+            picture = (_in_a_field if field else _on_a_belt)(
+                f"training {label} {number}", label, rng
+            )
+            cv2.imwrite(str(data / label / f"{number}.bmp"), picture)
 
 
-def cached_demo_model() -> Model:
+def _on_a_belt(name: str, label: str, rng: Random) -> Bgr:
+    turn_deg = rng.uniform(-WIDEST_TURN_DEG, WIDEST_TURN_DEG)
+    fruit = render(name, label, turn_deg, rng.randint(100, 240))
+    return _laid_on(np.array(BELT_BGR) * rng.uniform(0.85, 1.0), fruit)
+
+
+def _in_a_field(name: str, label: str, rng: Random) -> Bgr:
+    size_px = rng.randint(35, 90)
+    plant = render(name, label, 0, size_px, GREEN_SKINS_BGR)
+    top, left = rng.randrange(300), rng.randrange(300)
+    bgr = _laid_on(
+        soil(rng.randrange(len(SOILS_BGR)))[top : top + size_px, left : left + size_px], plant
+    )
+    edge = rng.randint(-2 * size_px, 2 * size_px)
+    shaded = bgr[: max(edge, 0)] if rng.random() < 0.5 else bgr[:0]
+    shaded[:] = shaded * SHADE_BGR
+    return cast(Bgr, cv2.GaussianBlur(bgr, (0, 0), rng.uniform(0.4, 0.9)))
+
+
+def _laid_on(backdrop: ArrayLike, fruit: Sprite) -> Bgr:
+    assert fruit.mask is not None
+    return np.where(fruit.mask[..., None], fruit.bgr, np.asarray(backdrop).astype(np.uint8))
+
+
+def cached_demo_model(field: bool = False) -> Model:
     """Train it on first use, and again whenever the code that makes it has changed."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cropline"
     sources = [
@@ -63,8 +91,8 @@ def cached_demo_model() -> Model:
         *sorted(Path(str(resources.files("cropline_models"))).rglob("*.py")),
     ]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    path = cache / f"demo-{digest[:12]}.onnx"
+    path = cache / f"{'field' if field else 'demo'}-{digest[:12]}.onnx"
     if not path.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        train_demo_model(path)
+        train_demo_model(path, field)
     return cropline_models.load(path)

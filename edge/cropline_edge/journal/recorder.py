@@ -71,19 +71,23 @@ class Recorder:
         item_id = f"{self._run_id}-{finished.record['number']}"
         record: Record = {"format": RECORD_FORMAT, "id": item_id, "time": _calendar_now()}
         record |= self._stamp | self.labels | finished.record
-        record["colour"] = _mean_colour(finished)
-        for view, entry in zip(finished.views, finished.record["views"], strict=True):
-            if view.picture is not None and self._worth_keeping(finished.record, entry):
-                entry["picture"] = f"{FOLDER_NAME}/{item_id}-{view.camera}-{view.number}.jpg"
-                self._pictures.append((entry["picture"], view.picture))
-        self.counts.update(
-            ["items", finished.record["verdict"]] + ["late"] * finished.record["late"]
-        )
+        if "verdict" in record:  # A sprayer also records the ground.
+            self._add_item(finished, record)
         if len(self._records) < MAX_WAITING_RECORDS:
             self._records.append(json.dumps(record, separators=(",", ":")))
         else:
             self.counts["records_lost"] += 1
         return record
+
+    def _add_item(self, finished: Finished, record: Record) -> None:
+        record["colour"] = _mean_colour(finished)
+        for view, entry in zip(finished.views, finished.record["views"], strict=True):
+            if view.picture is not None and self._worth_keeping(finished.record, entry):
+                entry["picture"] = f"{FOLDER_NAME}/{record['id']}-{view.camera}-{view.number}.jpg"
+                self._pictures.append((entry["picture"], view.picture))
+        self.counts.update(
+            ["items", finished.record["verdict"]] + ["late"] * finished.record["late"]
+        )
 
     def add_alarm(self, change: AlarmChange) -> None:
         self._alarms.append((_calendar_now(), *change))

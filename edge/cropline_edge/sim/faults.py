@@ -17,11 +17,16 @@ class Fault(StrEnum):
     TOUCHING = "touching"
     LOST_STEPS = "lost-steps"
     GUARD_OPEN = "guard-open"
+    REVERSE = "reverse"
+    SPEED_LOSS = "speed-loss"
 
 
 CAMERA_FAULTS = (Fault.CAMERA_FREEZE, Fault.CAMERA_BLOCK, Fault.CAMERA_BLACK)
-BELT_FAULTS = (Fault.BELT_STOP, Fault.SPEED_CHANGE, Fault.FLICKER, Fault.EYE_BOUNCE, Fault.TOUCHING)
-STAND_FAULTS = (Fault.LOST_STEPS, Fault.GUARD_OPEN)
+_ANYWHERE = (Fault.STALL, Fault.SLOW_INFERENCE, *CAMERA_FAULTS)
+_MOVING = (*_ANYWHERE, Fault.BELT_STOP, Fault.SPEED_CHANGE)
+BELT_FAULTS = (*_MOVING, Fault.FLICKER, Fault.EYE_BOUNCE, Fault.TOUCHING)
+STAND_FAULTS = (*_ANYWHERE, Fault.LOST_STEPS, Fault.GUARD_OPEN)
+FIELD_FAULTS = (*_MOVING, Fault.REVERSE, Fault.SPEED_LOSS)
 
 
 class CameraFault(NamedTuple):

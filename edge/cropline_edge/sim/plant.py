@@ -10,6 +10,8 @@ from cropline_edge.sim.camera import SimulatedView
 from cropline_edge.sim.faults import CameraFault, Fault
 from cropline_edge.sim.logged_gpio import MakeFake
 from cropline_edge.sim.produce import Fruit, Produce
+from cropline_edge.sim.score import Score
+from cropline_edge.station.feeds import Feeds
 from cropline_hardware.gpio import Gpio
 from cropline_hardware.gpio.fake import Transition
 from cropline_hardware.units import Clock
@@ -25,12 +27,12 @@ class Wires(Protocol):
 
 
 class Plant(ABC):
-    impossible_faults: Collection[Fault] = ()
+    possible_faults: Collection[Fault]
 
     def __init__(
         self, config: Config, produce: Produce, seed: int, faults: Collection[Fault]
     ) -> None:
-        for fault in set(faults) & set(self.impossible_faults):
+        for fault in set(faults) - set(self.possible_faults):
             raise InputError(f"a {config.rig} can't have the fault {fault}. Leave it out.")
         self.config, self.produce, self.seed, self.faults = config, produce, seed, faults
         self.fruit: list[Fruit] = []
@@ -42,12 +44,35 @@ class Plant(ABC):
     @abstractmethod
     def view(self, camera: CameraSection) -> SimulatedView: ...
 
-    @abstractmethod
+    def feeds(self, clock: Clock, start_ns: int) -> Feeds:
+        return {}
+
+    def closed_pins(self) -> list[int]:
+        """The operator has closed the guard and turned the switch on."""
+        return [each.pin for each in (self.config.guard, self.config.enable_switch) if each]
+
     def follow(self, transitions: list[Transition]) -> None:
-        """Take the station's newest output transitions."""
+        """Take the station's newest output transitions, if the plant answers them."""
+        return
 
     @abstractmethod
     def finished(self, at_s: float) -> bool: ...
+
+    @abstractmethod
+    def score(self) -> "Tally": ...
+
+
+class Tally(Protocol):
+    def add(self, record: Record) -> None: ...
+
+    def summary(self, transitions: list[Transition]) -> dict[str, Any]: ...
+
+
+class FruitPlant(Plant):
+    """One in which each item ends up at an outlet."""
+
+    def score(self) -> Score:
+        return Score(self)
 
     @abstractmethod
     def fruit_of(self, record: Record) -> list[Fruit]:

@@ -79,6 +79,15 @@ def run_realtime(
     open_gpio = partial(logged_plant_gpio, plant.wires().connect, log, start_ns)
     open_cameras: list[OpenCamera] = [partial(RealtimeCamera, view, start_ns) for view in views]
     with log.open() as written:
-        run_station(config, rules, open_gpio, open_cameras, records, follow_and_attend, hinder)
+        run_station(
+            config,
+            rules,
+            open_gpio,
+            open_cameras,
+            plant.feeds(time.monotonic_ns, start_ns),
+            records,
+            follow_and_attend,
+            hinder,
+        )
         follow_outputs()
     return transitions

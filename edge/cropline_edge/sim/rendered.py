@@ -14,15 +14,18 @@ from cropline_models.pictures import Bgr
 GOOD = "good"
 DISEASES = ("rot", "scab")
 BAD_SHARE = 0.25
-SKINS_BGR = ((40, 50, 205), (45, 120, 235), (60, 190, 215), (70, 190, 150))
+Skins = tuple[tuple[int, int, int], ...]
+SKINS_BGR: Skins = ((40, 50, 205), (45, 120, 235), (60, 190, 215), (70, 190, 150))
+GREEN_SKINS_BGR: Skins = ((70, 190, 130),)
 BALL_PX = 160
 # The skin is a map of the whole fruit. Its poles lie along the belt; its rows go round the fruit.
 SKIN_ROWS, SKIN_COLUMNS = 360, 180
 
 
 class RenderedProduce:
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, green: bool = False) -> None:
+        """Green ones pass for plants in a field, and have their blemish on top."""
+        self._seed, self._green = seed, green
 
     def kind(self, number: int) -> tuple[str, bool]:
         rng = Random(f"kind {self._seed} {number}")
@@ -31,23 +34,27 @@ class RenderedProduce:
 
     def sprite(self, fruit: Fruit, side: int, sides: int, length_px: int, room_px: int) -> Sprite:
         name = f"{self._seed} {fruit.number}"
+        if self._green:
+            return render(name, fruit.label, 0, length_px, GREEN_SKINS_BGR)
         blemish_deg = Random(f"side {name}").uniform(0, 360)
         return render(name, fruit.label, blemish_deg + 360 * side / sides, length_px)
 
 
-def render(name: str, label: str, turn_deg: float, size_px: int) -> Sprite:
+def render(
+    name: str, label: str, turn_deg: float, size_px: int, skins: Skins = SKINS_BGR
+) -> Sprite:
     """Draw the fruit that `name` stands for, its blemish turned by `turn_deg` from the camera."""
-    skin = np.roll(_skin(Random(f"skin {name}"), label), round(turn_deg), axis=0)
+    skin = np.roll(_skin(Random(f"skin {name}"), label, skins), round(turn_deg), axis=0)
     where, fraction, shade, shine = _ball()
     ball = cv2.multiply(cv2.remap(skin, where, fraction, cv2.INTER_LINEAR), shade, scale=1 / 255)
     bgr = cv2.resize(cv2.add(ball, shine), (size_px, size_px))
     return Sprite(cast(Bgr, bgr), _disc(size_px))
 
 
-def _skin(rng: Random, label: str) -> NDArray[Any]:
+def _skin(rng: Random, label: str, skins: Skins) -> NDArray[Any]:
     row, column = rng.randrange(SKIN_ROWS), rng.randrange(SKIN_COLUMNS)
     grain = _grain()[row : row + SKIN_ROWS, column : column + SKIN_COLUMNS]
-    colour = [value * rng.uniform(0.88, 1.08) for value in rng.choice(SKINS_BGR)]
+    colour = [value * rng.uniform(0.88, 1.08) for value in rng.choice(skins)]
     skin = cv2.transform(grain, np.diag(colour) / 225)
     x, y = SKIN_COLUMNS // 2 + rng.randint(-15, 15), SKIN_ROWS // 2
     if label == "rot":

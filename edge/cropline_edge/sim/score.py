@@ -1,11 +1,14 @@
 """Compares a station's records with what happened to the fruit."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cropline_edge.core.item import Record
-from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.produce import Fruit
+from cropline_hardware.gpio.fake import Transition
+
+if TYPE_CHECKING:
+    from cropline_edge.sim.plant import FruitPlant
 
 
 class Claim(NamedTuple):
@@ -18,7 +21,7 @@ class Claim(NamedTuple):
 
 
 class Score:
-    def __init__(self, plant: Plant) -> None:
+    def __init__(self, plant: "FruitPlant") -> None:
         self.claims: dict[Fruit, Claim] = {}
         self.counts: Counter[str] = Counter()
         self._plant = plant
@@ -33,9 +36,9 @@ class Score:
         if record["timings"]["valve_late_ms"] is not None:
             self._valve_late_ms.append(record["timings"]["valve_late_ms"])
 
-    def summary(self, landed: dict[Fruit, str]) -> dict[str, Any]:
+    def summary(self, transitions: list[Transition]) -> dict[str, Any]:
         """Count fruit, not records, except for `records`, `doubles` and `phantoms`."""
-        config, claims = self._plant.config, self.claims
+        config, claims, landed = self._plant.config, self.claims, self._plant.landings(transitions)
         misrouted = [f for f in landed if f not in claims or claims[f].outlet != landed[f]]
         if config.station.shadow:  # Nothing fires, so judge what would have.
             landed = landed | {f: claims[f].planned_outlet for f in landed if f in claims}
@@ -53,6 +56,7 @@ class Score:
             "bad_passed": _share([place == packed for f, place in landed.items() if not f.good]),
             **{key: int(self.counts[key]) for key in ("records", "doubles", "phantoms")},
             "valve_late_p99_ms": lateness_ms[int(0.99 * len(lateness_ms))] if lateness_ms else None,
+            **self._plant.figures(),
         }
 
 

@@ -10,15 +10,16 @@ import cv2
 from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.mqtt import for_simulation
 from cropline_edge.config.schema import Config, PinSection
+from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.config.stand import StandConfig
 from cropline_edge.core.item import Record
 from cropline_edge.journal.store import Journal
 from cropline_edge.sim.conveyor.plant import ConveyorPlant
 from cropline_edge.sim.faults import Fault
+from cropline_edge.sim.field.plant import FieldPlant
 from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.produce import Produce
 from cropline_edge.sim.realtime import run_realtime
-from cropline_edge.sim.score import Score
 from cropline_edge.sim.stand.plant import StandPlant
 from cropline_edge.sim.virtual import run_virtual
 from cropline_edge.station.line import Line
@@ -73,16 +74,18 @@ def plant_for(
 ) -> Plant:
     if isinstance(config, ConveyorConfig):
         return ConveyorPlant(config, produce, items, seed, faults, items_per_s)
-    assert isinstance(config, StandConfig)
     if items_per_s:
-        raise InputError("a stand sets its own pace. Leave out --rate.")
+        raise InputError(f"a {config.rig} sets its own pace. Leave out --rate.")
+    if isinstance(config, SprayerConfig):
+        return FieldPlant(config, produce, items, seed, faults)
+    assert isinstance(config, StandConfig)
     return StandPlant(config, produce, items, seed, faults)
 
 
 class Simulation:
     def __init__(self, plant: Plant, model: Model) -> None:
         self.plant, self.model = plant, model
-        self.score = Score(plant)
+        self.score = plant.score()
         self.transitions: list[Transition] = []
         self._complete = False
 
@@ -107,7 +110,7 @@ class Simulation:
             self.transitions = runner(plant, rules, records, self._attend)
         if not self._complete:
             raise KeyboardInterrupt  # Half a run can't be judged.
-        summary = self.score.summary(plant.landings(self.transitions)) | plant.figures()
+        summary = self.score.summary(self.transitions)
         summary["alarms"] = records.alarms_raised
         if config.mqtt:
             with closing(Journal(config.station.data_dir)) as journal:

@@ -112,7 +112,7 @@ def run_virtual(
     gpio = plant.wires().connect(make_fake, clock, 0)
     transitions, followed = fakes[0].transitions, 0
     motion = Controller(setup, gpio, clock, to_vision)
-    line = line_for(config)(
+    line = line_for(config, plant.feeds(clock, 0))(
         rules,
         [VirtualCamera(plant.view(camera), clock) for camera in config.camera],
         VirtualClassifier(config.model.view_ms, delays_s(plant)),

@@ -14,6 +14,7 @@ from cropline_edge.core.item import Finished, Rule
 from cropline_edge.service import Watchdog
 from cropline_edge.station.camera_keeper import FrameSource
 from cropline_edge.station.classifier import ThreadedClassifier
+from cropline_edge.station.feeds import Feeds
 from cropline_edge.station.line import Line
 from cropline_edge.station.rigs import line_for
 from cropline_edge.station.wiring import motion_setup
@@ -41,6 +42,7 @@ def run_station(
     rules: dict[int, Rule],
     open_gpio: OpenGpio,
     open_cameras: list[OpenCamera],
+    feeds: Feeds,
     records: Sink,
     attend: Attend,
     hinder: Callable[[], None] = lambda: None,
@@ -58,7 +60,9 @@ def run_station(
             except DeviceError as error:
                 raise DeviceError(f"camera {camera.name!r}: {error}") from None
         classifier = stack.enter_context(closing(ThreadedClassifier(hinder)))
-        line = line_for(config)(rules, sources, classifier, motion.link.send, time.monotonic_ns())
+        line = line_for(config, feeds)(
+            rules, sources, classifier, motion.link.send, time.monotonic_ns()
+        )
         try:
             line_ok, watchdog = False, Watchdog()
             while reports:

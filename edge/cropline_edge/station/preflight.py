@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cropline_models
 from cropline_edge.config.schema import Config
+from cropline_edge.station.any_green import AnyGreen
 from cropline_edge.station.devices import recorded_pictures
 from cropline_edge.station.lane_picture import region_of
 from cropline_hardware.errors import DeviceError
@@ -14,6 +15,8 @@ from cropline_models.pictures import read_picture
 
 
 def load_station_model(config: Config) -> Model:
+    if not config.uses_model:
+        return AnyGreen()
     model = cropline_models.load(config.model.path)
     if model.info.demo:
         raise InputError(
@@ -48,7 +51,7 @@ def check_files(config: Config) -> None:
 
 def missing_for_run(config: Config) -> list[str]:
     """A config may be checked away from its machine, so these are no errors yet."""
-    paths: dict[str, object] = {"model.path": config.model.path}
+    paths: dict[str, object] = {"model.path": config.uses_model and config.model.path}
     for n, camera in enumerate(config.camera, 1):
         paths |= {
             f"camera[{n}].source": camera.source,

@@ -55,7 +55,7 @@ class Records:
         for each in finished:
             record = self._recorder.add(each)
             self._on_record(record)
-            if agent:
+            if agent and "verdict" in record:
                 agent.observe(Finished(record, each.views), now_ns)
         if now_ns >= self._poll_at_ns:
             self._poll_at_ns = now_ns + POLL_EVERY_NS

@@ -9,6 +9,7 @@ from cropline_edge.config.schema import Config
 from cropline_edge.core.item import Rule
 from cropline_edge.station import devices
 from cropline_edge.station.daemon import Sink, run_station
+from cropline_edge.station.feeds import open_feeds
 from cropline_edge.station.line import Line
 from cropline_edge.station.preflight import check_files, load_station_model
 from cropline_edge.station.records import Records
@@ -56,6 +57,7 @@ def run_on_devices(
         enable = False
         return go_on()
 
-    start_ns = time.monotonic_ns() + PLAY_AFTER_NS
-    cameras = [devices.camera_opener(camera, start_ns) for camera in config.camera]
-    run_station(config, rules, devices.gpio_opener(config.gpio), cameras, sink, attend)
+    with open_feeds(config) as feeds:
+        start_ns = time.monotonic_ns() + PLAY_AFTER_NS
+        cameras = [devices.camera_opener(camera, start_ns) for camera in config.camera]
+        run_station(config, rules, devices.gpio_opener(config.gpio), cameras, feeds, sink, attend)

@@ -17,11 +17,12 @@ from cropline_hardware.motion.messages import (
     Heartbeat,
     Report,
     Route,
+    Speed,
     Stopped,
     Trip,
     Turn,
 )
-from cropline_hardware.motion.odometer import odometer_for
+from cropline_hardware.motion.odometer import FedOdometer, odometer_for
 from cropline_hardware.motion.panel import Panel
 from cropline_hardware.motion.setup import MotionSetup
 from cropline_hardware.motion.stepper import Stepper
@@ -48,7 +49,7 @@ class Controller:
         valves = [Valve(valve, gpio, now_ns) for valve in setup.valves]
         self._ejectors = Ejectors(valves, self._panel, clock, self._events.append)
         self._stepper = Stepper(setup.stepper, gpio, self._events.append) if setup.stepper else None
-        self._report_at_ns = now_ns
+        self._min_speed_mm_s, self._report_at_ns = setup.min_speed_mm_s, now_ns
         self._belt = now_ns, 0.0, 0.0
 
     def step(self, commands: Iterable[Command] = ()) -> int:
@@ -56,7 +57,12 @@ class Controller:
         now_ns = self._clock()
         self._read_edges()
         self._belt = now_ns, self._odometer.belt_mm(now_ns), self._odometer.speed_mm_s(now_ns)
-        self._ejectors.follow_belt(*self._belt)
+        _, belt_mm, speed_mm_s = self._belt
+        self._ejectors.follow_belt(
+            now_ns, belt_mm, speed_mm_s * (speed_mm_s >= self._min_speed_mm_s)
+        )
+        if isinstance(self._odometer, FedOdometer) and self._odometer.stale(now_ns):
+            self._ejectors.abandon()  # Where the machine is when speed returns is anyone's guess.
         # Before the commands, so that heartbeats queued during a freeze can't hide it.
         if self._panel.advance(now_ns):
             self._events.append(Trip("heartbeat"))
@@ -96,6 +102,8 @@ class Controller:
                 self._panel.heartbeat(command, now_ns)
             case Enable():
                 self._panel.enable()
+            case Speed() if isinstance(self._odometer, FedOdometer):
+                self._odometer.tell(command, now_ns)
             case Busy():
                 self._panel.busy = command.busy
             case Turn() if self._stepper and self._panel.armed:

@@ -86,7 +86,11 @@ class Ejectors:
                     self._finish(plan)
                 continue
             if self._speed_mm_s == 0:
-                plan.blowing = False  # The pulse resumes with the belt.
+                if plan.blowing:  # It resumes from here, even after rolling back.
+                    rest = pulse._replace(open_mm=max(pulse.open_mm, self._belt_mm))
+                    plan.route, plan.blowing = plan.route._replace(pulse=rest), False
+                if plan.lateness_ns is None and self._belt_mm > pulse.close_mm:
+                    plan.failure = "too-late"
                 continue
             open_mm = self._mm_until_open(pulse)
             if not plan.blowing and (open_in_ns := self._ns_to_run(open_mm)) > DUE_NS:

@@ -42,7 +42,15 @@ class Busy(NamedTuple):
     busy: bool
 
 
-Command = Route | Heartbeat | Enable | Turn | Busy
+class Speed(NamedTuple):
+    """For a machine without an encoder: how fast it went at a moment. Negative is reverse."""
+
+    at_ns: int
+    speed_mm_s: float
+    sure: bool = True  # False: it may be the other way, so no valve opens.
+
+
+Command = Route | Heartbeat | Enable | Turn | Busy | Speed
 TurnResult = Literal["ok", "lost-steps", "no-home", "halted"]
 Failure = Literal["too-late", "not-enabled", "duty-limit", "on-time-limit", "stopped"]
 

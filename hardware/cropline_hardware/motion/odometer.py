@@ -5,13 +5,15 @@ from collections import deque
 from typing import Protocol
 
 from cropline_hardware.gpio import Edge, Gpio
-from cropline_hardware.motion.setup import Encoder, SetSpeed
+from cropline_hardware.motion.messages import Speed
+from cropline_hardware.motion.setup import Encoder, FedSpeed, SetSpeed
 from cropline_hardware.units import MS, SECOND
 
 SPEED_WINDOW_NS = 10 * MS
 # The belt stands once three pulses are overdue, but never sooner or later than these.
 MIN_SILENCE_NS = 10 * MS
 MAX_SILENCE_NS = 500 * MS
+TREND_FIXES, MIN_TREND_S = 3, 0.1
 
 
 class Odometer(Protocol):
@@ -110,7 +112,52 @@ class TimedOdometer:
         return self._set_mm_s if self._running else 0.0
 
 
-def odometer_for(belt: Encoder | SetSpeed, gpio: Gpio, now_ns: int) -> Odometer:
+class FedOdometer:
+    """Sums the speeds that it is told. Each comes late, so the latest trend carries it on."""
+
+    pins: tuple[int, ...] = ()
+
+    def __init__(self, belt: FedSpeed) -> None:
+        self._stale_after_ns = belt.stale_after_ns
+        self._recent: deque[Speed] = deque(maxlen=TREND_FIXES)
+        self._told_at_ns = self._summed_at_ns = 0
+        self._belt_mm = self._trend_mm_s2 = 0.0
+
+    def add(self, edge: Edge) -> None:
+        """It has no pins."""
+
+    def tell(self, speed: Speed, now_ns: int) -> None:
+        if self.stale(now_ns):
+            self._recent.clear()
+        self._recent.append(speed)
+        first = self._recent[0]
+        span_s = max((speed.at_ns - first.at_ns) / SECOND, MIN_TREND_S)
+        self._told_at_ns, self._trend_mm_s2 = now_ns, (speed.speed_mm_s - first.speed_mm_s) / span_s
+
+    def stale(self, now_ns: int) -> bool:
+        return not self._recent or now_ns - self._told_at_ns > self._stale_after_ns
+
+    def belt_mm(self, at_ns: int) -> float:
+        if at_ns > self._summed_at_ns:
+            self._belt_mm += self._velocity_mm_s(at_ns) * (at_ns - self._summed_at_ns) / SECOND
+            self._summed_at_ns = at_ns
+        return self._belt_mm
+
+    def speed_mm_s(self, at_ns: int) -> float:
+        sure = bool(self._recent) and self._recent[-1].sure
+        return max(self._velocity_mm_s(at_ns), 0.0) * sure
+
+    def _velocity_mm_s(self, at_ns: int) -> float:
+        if self.stale(at_ns):
+            return 0.0
+        last = self._recent[-1]
+        velocity = last.speed_mm_s + self._trend_mm_s2 * (at_ns - last.at_ns) / SECOND
+        return velocity if velocity * last.speed_mm_s > 0 else 0.0  # Braking ends at rest.
+
+
+def odometer_for(belt: Encoder | SetSpeed | FedSpeed, gpio: Gpio, now_ns: int) -> Odometer:
+    if isinstance(belt, FedSpeed):
+        return FedOdometer(belt)
     if isinstance(belt, SetSpeed):
         return TimedOdometer(belt, belt.running is None or gpio.read(belt.running.number), now_ns)
     if belt.pin_b:

@@ -18,6 +18,13 @@ class SetSpeed:
     running: Pin | None  # None: the belt always runs.
 
 
+@dataclass(frozen=True)
+class FedSpeed:
+    """Speed comes in `Speed` commands, and counts for nothing once the last is this old."""
+
+    stale_after_ns: int
+
+
 TIMER = SetSpeed(1000, None)
 """For outputs that fire by time: on this belt a millimetre is a millisecond."""
 
@@ -74,11 +81,12 @@ class PanelSetup:
 
 @dataclass(frozen=True)
 class MotionSetup:
-    belt: Encoder | SetSpeed
+    belt: Encoder | SetSpeed | FedSpeed
     valves: tuple[ValveSetup, ...] = ()
     eyes: tuple[Pin, ...] = ()
     panel: PanelSetup = PanelSetup()
     stepper: StepperSetup | None = None
+    min_speed_mm_s: float = 0.0  # Below it the valves stay shut.
 
     @property
     def wiring(self) -> Wiring:

@@ -2,20 +2,18 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from random import Random
 from typing import TYPE_CHECKING
 
 from cropline_edge.config.conveyor import BeltEjector
 from cropline_edge.config.schema import END
 from cropline_edge.sim.plant import FLOOR
 from cropline_edge.sim.produce import Fruit
+from cropline_edge.sim.valves import flowing_s
 from cropline_hardware.gpio.fake import Transition
-from cropline_hardware.units import SECOND
 
 if TYPE_CHECKING:
     from cropline_edge.sim.conveyor.plant import ConveyorPlant
 
-LAG_JITTER = 0.05
 JET_WIDTH_SHARE = 0.15  # Of the shortest item.
 
 
@@ -40,13 +38,7 @@ def _swept_mm(
     plant: "ConveyorPlant", ejector: BeltEjector, transitions: list[Transition]
 ) -> Iterator[tuple[float, float]]:
     """Yield the stretches of belt that passed the nozzle while air came out."""
-    rng = Random(f"lag {plant.seed} {ejector.pin}")
     half_jet_mm = JET_WIDTH_SHARE * plant.config.items.min_length_mm / 2
-    passing_mm = []
-    for transition in filter(lambda each: each.pin == ejector.pin, transitions):
-        lag_ms = ejector.open_lag_ms if transition.active else ejector.close_lag_ms
-        lag_s = lag_ms / 1000 * rng.uniform(1 - LAG_JITTER, 1 + LAG_JITTER)
-        passing_mm.append(plant.belt.mm_at(transition.at_ns / SECOND + lag_s) - ejector.position_mm)
-    for from_mm, to_mm in zip(passing_mm[::2], passing_mm[1::2], strict=True):
-        if to_mm >= from_mm:
-            yield from_mm - half_jet_mm, to_mm + half_jet_mm
+    for times_s in flowing_s(plant.seed, ejector, transitions):
+        from_mm, to_mm = (plant.belt.mm_at(at_s) - ejector.position_mm for at_s in times_s)
+        yield from_mm - half_jet_mm, to_mm + half_jet_mm

@@ -12,8 +12,8 @@ from cropline_edge.sim.conveyor.belt import troubled_belt
 from cropline_edge.sim.conveyor.judge import landings
 from cropline_edge.sim.conveyor.signals import Signals
 from cropline_edge.sim.conveyor.view import BeltView
-from cropline_edge.sim.faults import CAMERA_FAULTS, STAND_FAULTS, CameraFault, Fault
-from cropline_edge.sim.plant import Plant
+from cropline_edge.sim.faults import BELT_FAULTS, CAMERA_FAULTS, CameraFault, Fault
+from cropline_edge.sim.plant import FruitPlant
 from cropline_edge.sim.produce import Fruit, Produce
 from cropline_hardware.gpio.fake import Transition
 from cropline_models.errors import InputError
@@ -23,9 +23,9 @@ TOUCHING_SHARE = 0.08
 ITEMS_BETWEEN_FAULTS = 100
 
 
-class ConveyorPlant(Plant):
+class ConveyorPlant(FruitPlant):
     config: ConveyorConfig
-    impossible_faults = STAND_FAULTS
+    possible_faults = BELT_FAULTS
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class ConveyorPlant(Plant):
             self.belt,
             (encoder.pin, encoder.pin_b, encoder.mm_per_pulse) if encoder else None,
             pins.get("belt.running.pin"),
-            [pins[key] for key in ("guard.pin", "enable_switch.pin") if key in pins],
+            self.closed_pins(),
             {
                 eye.pin: self._eye_edges_mm(eye.lane, eye.position_mm)
                 for eye in self.config.photo_eye
@@ -79,9 +79,6 @@ class ConveyorPlant(Plant):
     def view(self, camera: CameraSection) -> BeltView:
         assert isinstance(camera, BeltCamera)
         return BeltView(self, camera)
-
-    def follow(self, transitions: list[Transition]) -> None:
-        """The belt runs on, whatever the station does."""
 
     def finished(self, at_s: float) -> bool:
         return at_s >= self.end_s

@@ -14,8 +14,8 @@ from cropline_edge.config.schema import END, CameraSection
 from cropline_edge.config.stand import StandConfig
 from cropline_edge.core.item import Record
 from cropline_edge.sim.camera import SPREAD_NS, SimulatedView, paste
-from cropline_edge.sim.faults import BELT_FAULTS, CAMERA_FAULTS, CameraFault, Fault
-from cropline_edge.sim.plant import FLOOR, Plant
+from cropline_edge.sim.faults import CAMERA_FAULTS, STAND_FAULTS, CameraFault, Fault
+from cropline_edge.sim.plant import FLOOR, FruitPlant
 from cropline_edge.sim.produce import Fruit, Produce, Sprite
 from cropline_edge.sim.stand.mechanics import Build, Mechanics
 from cropline_edge.sim.stand.wires import StandWires
@@ -31,9 +31,9 @@ SMEAR_PX = 25
 STUCK_AFTER_S = 120
 
 
-class StandPlant(Plant):
+class StandPlant(FruitPlant):
     config: StandConfig
-    impossible_faults = BELT_FAULTS
+    possible_faults = STAND_FAULTS
 
     def __init__(
         self,

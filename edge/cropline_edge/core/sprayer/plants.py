@@ -1,0 +1,98 @@
+"""Gives each plant one identity, however many frames and cameras show it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+from cropline_edge.core.item import Item, Rule, View
+from cropline_edge.core.sprayer.path import Pose
+from cropline_hardware.motion.messages import Outcome
+
+# One frame alone may show a glint or a blown leaf.
+SIGHTINGS_TO_CONFIRM = 2
+MIN_OVERLAP = 0.4
+
+
+class Box(Protocol):
+    @property
+    def x_mm(self) -> float: ...
+    @property
+    def y_mm(self) -> float: ...
+    @property
+    def half_length_mm(self) -> float: ...
+    @property
+    def half_width_mm(self) -> float: ...
+    @property
+    def whole(self) -> bool: ...
+
+
+class Plant(Item):
+    def __init__(self, rule: Rule, camera: str, views: int, now_ns: int) -> None:
+        super().__init__(0, rule, {camera: views}, now_ns)
+        self.place = 0j
+        self.half_length_mm = self.half_width_mm = 0.0
+        self.sightings = 0
+        self.seen_whole = self.planned = self.late = self.spared = False
+        self.routes: set[int] = set()
+        self.outcomes: list[Outcome] = []
+
+    @property
+    def confirmed(self) -> bool:
+        return self.sightings >= SIGHTINGS_TO_CONFIRM
+
+    def next_view(self) -> View | None:
+        return next((view for view in self.views.values() if view.problem == "no-frame"), None)
+
+
+def match(
+    plants: list[Plant], boxes: Sequence[Box], pose: Pose, slack_mm: float, new: Callable[[], Plant]
+) -> Iterator[tuple[Plant, int]]:
+    """Yield the plant for each box of one frame, by the box's index, and add the new ones."""
+    known = [(pose.to_local(plant.place), plant) for plant in plants]
+    taken: set[Plant] = set()
+    for index, box in enumerate(boxes):
+        near = [
+            (_overlap(box, local, plant, slack_mm), n)
+            for n, (local, plant) in enumerate(known)
+            if abs(local.imag - box.y_mm) < box.half_width_mm + plant.half_width_mm + slack_mm
+            and plant not in taken
+        ]
+        share, best = max(near, default=(0.0, 0))
+        if share < MIN_OVERLAP:
+            plants.append(plant := new())
+            _move(plant, box, None, pose)
+        else:
+            local, plant = known[best]
+            _move(plant, box, local, pose)
+        taken.add(plant)
+        yield plant, index
+
+
+def _overlap(box: Box, local: complex, plant: Plant, slack_mm: float) -> float:
+    """Return the share of the smaller that they have in common. Distance breaks a tie."""
+    share, offset = 1.0, local - complex(box.x_mm, box.y_mm)
+    for distance_mm, ours_mm, theirs_mm in (
+        (offset.real, box.half_length_mm, plant.half_length_mm),
+        (offset.imag, box.half_width_mm, plant.half_width_mm),
+    ):
+        common_mm = ours_mm + theirs_mm + slack_mm - abs(distance_mm)
+        share *= min(max(common_mm, 0) / (2 * min(ours_mm, theirs_mm) + slack_mm), 1)
+    return share - abs(offset) * 1e-4
+
+
+def _move(plant: Plant, box: Box, local: complex | None, pose: Pose) -> None:
+    """The latest sighting is nearest the nozzles, so it has the least error left to gather."""
+    plant.sightings += 1
+    centre, half_length_mm, half_width_mm = (
+        complex(box.x_mm, box.y_mm),
+        box.half_length_mm,
+        box.half_width_mm,
+    )
+    if local is not None and not box.whole:
+        if plant.seen_whole:
+            return
+        near_mm = min(local.real - plant.half_length_mm, box.x_mm - half_length_mm)
+        far_mm = max(local.real + plant.half_length_mm, box.x_mm + half_length_mm)
+        centre, half_length_mm = complex((near_mm + far_mm) / 2, box.y_mm), (far_mm - near_mm) / 2
+        half_width_mm = max(half_width_mm, plant.half_width_mm)
+    plant.place, plant.seen_whole = pose.to_world(centre), box.whole
+    plant.half_length_mm, plant.half_width_mm = half_length_mm, half_width_mm

@@ -1,0 +1,1 @@
+"""A simulated field, with a machine that drives over it."""

@@ -1,0 +1,115 @@
+"""The vision side of a sprayer."""
+
+from collections import deque
+from collections.abc import Callable
+
+from cropline_edge.config.field_view import ground_view, track_seen_mm
+from cropline_edge.config.sprayer import FieldCamera, SprayerConfig
+from cropline_edge.core.belt_history import BeltHistory
+from cropline_edge.core.item import Finished, Rule
+from cropline_edge.core.sprayer.boom import Boom
+from cropline_edge.station.camera_keeper import CameraKeeper, FrameSource
+from cropline_edge.station.camera_post import MAX_UNPLACED_FRAMES
+from cropline_edge.station.classifier import Classifier, Job
+from cropline_edge.station.feeds import Feeds
+from cropline_edge.station.line import Line
+from cropline_edge.station.travel import Travel
+from cropline_hardware.cameras import Frame
+from cropline_hardware.errors import DeviceError
+from cropline_hardware.motion.messages import Command, Report
+from cropline_models.ground import Array
+
+# Frames nearer each other than this show nothing new, and two sightings should be two places.
+LOOK_EVERY_MM = 25.0
+
+
+class FieldPost:
+    def __init__(self, config: SprayerConfig, camera: FieldCamera, keeper: CameraKeeper) -> None:
+        self.camera, self.keeper, self.view = camera, keeper, ground_view(config, camera)
+        spans = ((nozzle, track_seen_mm(self.view, nozzle)) for nozzle in config.ejector)
+        self.tracks = [(nozzle, span) for nozzle, span in spans if span]
+        self.unplaced: deque[Frame] = deque(maxlen=MAX_UNPLACED_FRAMES)
+        self.last_look: tuple[float, Array] | None = None
+
+
+class SprayerLine(Line):
+    config: SprayerConfig
+
+    def __init__(
+        self,
+        config: SprayerConfig,
+        feeds: Feeds,
+        rules: dict[int, Rule],
+        sources: list[FrameSource],
+        classifier: Classifier,
+        send: Callable[[Command], bool],
+        now_ns: int,
+    ) -> None:
+        super().__init__(config, rules, sources, classifier, send, now_ns)
+        self._boom, self._history = Boom(config, rules[1]), BeltHistory()
+        self._travel = Travel(config.travel, feeds, self.alarms, now_ns)
+        pairs = zip(config.camera, self._keepers, strict=True)
+        self._posts = [FieldPost(config, camera, keeper) for camera, keeper in pairs]
+
+    def _holds_items(self) -> bool:
+        return False  # A recording's last plants never reach the nozzles.
+
+    def _on_report(self, report: Report) -> list[Finished]:
+        boom, travel = self._boom, self._travel
+        if self.config.uses_model:
+            boom.rule = self.rules[1]
+        self._history.add(report.at_ns, report.belt_mm)
+        travel.on_report(report)
+        allowed = report.line_ok or self.config.station.shadow
+        finished = boom.on_report(report, travel.curvature, allowed and travel.may_spray)
+        if travel.stale:
+            finished += boom.forget()
+            for post in self._posts:
+                post.last_look = None
+        return finished
+
+    def _abandon(self) -> list[Finished]:
+        return self._boom.forget()
+
+    def _step(self, now_ns: int) -> None:
+        self._command(
+            self._boom.take_commands() + self._travel.step(now_ns, self._boom, self._history)
+        )
+        for post in self._posts:
+            post.unplaced += post.keeper.frames(now_ns)
+            while post.unplaced and self._history.reaches(post.unplaced[0].exposed_at_ns):
+                frame = post.unplaced.popleft()
+                odometer_mm = self._history.belt_mm(frame.exposed_at_ns)
+                if odometer_mm is not None and not self._travel.stale:
+                    self._look(post, frame, odometer_mm, now_ns)
+
+    def _look(self, post: FieldPost, frame: Frame, odometer_mm: float, now_ns: int) -> None:
+        view, name, targets = post.view, post.camera.name, self.config.targets
+        if frame.bgr.shape[1::-1] != post.camera.size_px:
+            raise DeviceError(f"camera {name!r} gives frames of another size than its size_px.")
+        before = post.last_look
+        travel_mm = odometer_mm - before[0] if before else 0.0
+        if before and abs(travel_mm) < LOOK_EVERY_MM:
+            return
+        post.last_look = odometer_mm, view.texture(frame.bgr)
+        forwards = before and view.moved_forwards(before[1], post.last_look[1], abs(travel_mm))
+        self._travel.on_ground_seen(name, forwards, travel_mm, now_ns)
+        if travel_mm < 0 or forwards is False:
+            return
+        if targets.units == "tiles":
+            boxes = view.tiles(targets.max_plant_mm, odometer_mm)
+        else:
+            boxes = view.plants(frame.bgr, targets.min_plant_mm, targets.max_plant_mm, odometer_mm)
+        for nozzle, (near_mm, far_mm) in post.tracks if before else ():
+            # Only what two frames have shown counts as inspected.
+            start_mm, end_mm = odometer_mm + near_mm, odometer_mm - travel_mm + far_mm
+            if start_mm < end_mm:
+                self._boom.coverage.seen(nozzle, (start_mm - nozzle.x_mm, end_mm - nozzle.x_mm))
+        for plant, shot, index in self._boom.on_frame(
+            name, frame.exposed_at_ns, odometer_mm, travel_mm, boxes
+        ):
+            if self.config.uses_model:
+                shot.picture = view.crop(frame.bgr, boxes[index])
+                self._classifier.submit(Job(plant, shot, lambda: None))
+            else:
+                shot.classified(plant.rule.classify(None), now_ns)
