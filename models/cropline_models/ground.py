@@ -31,6 +31,7 @@ class Patch(NamedTuple):
     half_length_mm: float
     half_width_mm: float
     whole: bool
+    at_side: bool
 
 
 class GroundView:
@@ -94,7 +95,7 @@ class GroundView:
         return list(self._tiled(self._usable, 0, 0, size_mm, travelled_mm))
 
     def crop(self, bgr: Bgr, patch: Patch) -> Bgr:
-        x_mm, y_mm, half_length_mm, half_width_mm, _ = patch
+        x_mm, y_mm, half_length_mm, half_width_mm = patch[:4]
         cells_mm = 2 * half_length_mm / MODEL_SIDE_PX, 2 * half_width_mm / MODEL_SIDE_PX
         above = self._from_above(x_mm + half_length_mm, y_mm + half_width_mm, *cells_mm)
         return cast(Bgr, self._warp(bgr, above, size=(MODEL_SIDE_PX, MODEL_SIDE_PX)))
@@ -139,6 +140,7 @@ class GroundView:
             height * self.cell_mm / 2,
             width * self.cell_mm / 2,
             bool(first < row and row + height < stop),
+            not self._usable[row + height // 2, max(column - 1, 0) : column + width + 1].all(),
         )
 
     def _from_above(self, far_mm: float, left_mm: float, row_mm: float, column_mm: float) -> Array:

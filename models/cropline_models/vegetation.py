@@ -1,6 +1,6 @@
 """Tells living plants from soil, straw and stones by colour alone.
 
-Every test is a ratio between the channels, so it holds alike in sun and in shade.
+The tests are ratios between the channels, so they hold alike in sun and in shade.
 """
 
 from typing import Any, cast
@@ -18,6 +18,8 @@ EXCESS_GREEN = np.array([-0.7, 2, -1.3], np.float32)
 SURE_SHARE, LIKELY_SHARE = 0.095, 0.045
 # Noise has colour too, where it is nearly black.
 NOISE_LEVELS = 5
+# Glare adds white to a leaf, which lowers its share but leaves its excess.
+GLARE_SHARE, GLARE_LEVELS = 0.02, 26
 # How far the soil's own tint, or a wrong white balance, may move those shares.
 MAX_CAST = 0.035
 # Straw and yellow soil have excess green as well, but they are redder than they are green.
@@ -43,7 +45,10 @@ def half_size_mask(bgr: Bgr) -> Bgr:
     size = max(bgr.shape[1] // 2, 1), max(bgr.shape[0] // 2, 1)
     half = cv2.resize(bgr, size)  # At one half, this is the mean of four pixels.
     cast_share = _cast_of(half)
-    sure = _passing(half, SURE_SHARE + cast_share, SURE_YELLOW)
+    sure = cv2.bitwise_or(
+        _passing(half, SURE_SHARE + cast_share, SURE_YELLOW),
+        _passing(half, GLARE_SHARE + cast_share, 0, GLARE_LEVELS),
+    )
     likely = _passing(half, LIKELY_SHARE + cast_share, LIKELY_YELLOW)
     # Three of nine keeps a blade of grass, and drops a speck.
     seeds = cv2.threshold(cv2.blur(sure, (3, 3)), 70, 255, cv2.THRESH_BINARY)[1]
@@ -51,16 +56,21 @@ def half_size_mask(bgr: Bgr) -> Bgr:
 
 
 def _cast_of(bgr: NDArray[Any]) -> float:
-    """The excess green of the ground, which is among the least green parts of a picture."""
+    """The share of excess green in the ground."""
     sample = bgr[:: len(bgr) // 15 + 1, :: bgr.shape[1] // 20 + 1].reshape(-1, 3).astype(np.float32)
     shares = np.sort(sample @ EXCESS_GREEN / (sample.sum(axis=1) + 3))
-    return min(max(float(shares[len(shares) // 3]), -MAX_CAST), MAX_CAST)
+    ground = shares[: np.searchsorted(shares, 2 * MAX_CAST)]
+    if len(ground) < len(shares) / 3:
+        return 0.0  # Too little shows, and it may be pale leaves.
+    return min(max(float(ground[len(ground) // 2]), -MAX_CAST), MAX_CAST)
 
 
-def _passing(bgr: NDArray[Any], share: float, yellow: float) -> NDArray[Any]:
+def _passing(
+    bgr: NDArray[Any], share: float, yellow: float, levels: int = NOISE_LEVELS
+) -> NDArray[Any]:
     tests = np.array(
         [
-            [*(EXCESS_GREEN - share), -NOISE_LEVELS],
+            [*(EXCESS_GREEN - share), -levels],
             [-yellow, 1 + yellow, -1, 0],
             [-GREEN_TO_BLUE, 1, 0, 0],
         ],

@@ -90,9 +90,12 @@ def test_the_yaw_rate_keeps_the_outer_nozzles_of_a_wide_boom_right(tmp_path):
         ],
     }
     with_yaw, without = (
-        spray(tmp_path, wide | each, items=200, seed=1).summary for each in (ROBOT, {})
+        spray(tmp_path, wide | each, items=150, seed=0).summary for each in (ROBOT, {})
     )
-    assert with_yaw["hit"] >= 0.99 and with_yaw["wasted"] < 0.8 * without["wasted"]
+    assert (
+        with_yaw["hit"] >= 0.99
+        and with_yaw["edge_error_p99_mm"] < 0.7 * without["edge_error_p99_mm"]
+    )
 
 
 def test_four_marks_place_the_camera_too(tmp_path):

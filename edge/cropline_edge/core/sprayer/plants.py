@@ -23,6 +23,8 @@ class Box(Protocol):
     def half_width_mm(self) -> float: ...
     @property
     def whole(self) -> bool: ...
+    @property
+    def at_side(self) -> bool: ...
 
 
 class Plant(Item):
@@ -82,17 +84,18 @@ def _overlap(box: Box, local: complex, plant: Plant, slack_mm: float) -> float:
 def _move(plant: Plant, box: Box, local: complex | None, pose: Pose) -> None:
     """The latest sighting is nearest the nozzles, so it has the least error left to gather."""
     plant.sightings += 1
-    centre, half_length_mm, half_width_mm = (
-        complex(box.x_mm, box.y_mm),
-        box.half_length_mm,
-        box.half_width_mm,
-    )
-    if local is not None and not box.whole:
+    along, across = (box.x_mm, box.half_length_mm), (box.y_mm, box.half_width_mm)
+    if local is not None and (box.at_side or not box.whole):
         if plant.seen_whole:
             return
-        near_mm = min(local.real - plant.half_length_mm, box.x_mm - half_length_mm)
-        far_mm = max(local.real + plant.half_length_mm, box.x_mm + half_length_mm)
-        centre, half_length_mm = complex((near_mm + far_mm) / 2, box.y_mm), (far_mm - near_mm) / 2
-        half_width_mm = max(half_width_mm, plant.half_width_mm)
-    plant.place, plant.seen_whole = pose.to_world(centre), box.whole
-    plant.half_length_mm, plant.half_width_mm = half_length_mm, half_width_mm
+        along = _union(along, (local.real, plant.half_length_mm))
+        across = _union(across, (local.imag, plant.half_width_mm))
+    plant.place = pose.to_world(complex(along[0], across[0]))
+    plant.half_length_mm, plant.half_width_mm = along[1], across[1]
+    plant.seen_whole = box.whole and not box.at_side
+
+
+def _union(*ranges: tuple[float, float]) -> tuple[float, float]:
+    """Each is a middle and half a length."""
+    ends = [middle + side * half for middle, half in ranges for side in (-1, 1)]
+    return (min(ends) + max(ends)) / 2, (max(ends) - min(ends)) / 2
