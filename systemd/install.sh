@@ -11,8 +11,8 @@ CONFIG=/var/lib/cropline/station.toml
 BOOT_CONFIG=/boot/firmware/config.txt
 SERVER_SETTINGS=/var/lib/cropline-server/server.toml
 ACCESS=/etc/mosquitto/cropline
-USAGE="usage: sudo $0 [conveyor|stand] [--server]
-  conveyor, stand  install a station for that rig, on a Raspberry Pi
+USAGE="usage: sudo $0 [conveyor|stand|sprayer] [--server]
+  a rig            install a station for it, on a Raspberry Pi
   --server         install the server and its broker
   with neither, upgrade what is installed"
 
@@ -25,7 +25,7 @@ read_arguments() {
     rig="" station="" server=""
     for argument in "$@"; do
         case $argument in
-            conveyor | stand) rig=$argument station=yes ;;
+            conveyor | stand | sprayer) rig=$argument station=yes ;;
             --server) server=yes ;;
             -h | --help) echo "$USAGE" && exit ;;
             *) refuse "$argument is not known."$'\n'"$USAGE" ;;
@@ -46,7 +46,7 @@ check_system() {
     [ ! "$station" ] || [ -f $BOOT_CONFIG ] ||
         refuse "$BOOT_CONFIG is missing. A station needs Raspberry Pi OS; elsewhere use only --server."
     [ ! "$station" ] || [ "$rig" ] || [ -s $CONFIG ] ||
-        refuse "$CONFIG is missing. Name the rig, conveyor or stand, to get a new one."
+        refuse "$CONFIG is missing. Name the rig, such as conveyor, to get a new one."
 }
 
 install_packages() {
@@ -89,7 +89,7 @@ add_user() {
 # Neither enabled nor started here: until its config is right, even "off" may open a valve.
 install_station() {
     add_user cropline 750
-    systemd-sysusers --inline "m cropline video" "m cropline gpio"
+    systemd-sysusers --inline "m cropline video" "m cropline gpio" "m cropline dialout"
     [ -s $CONFIG ] || (cd / && runuser -u cropline -- "$venv/bin/cropline" init "$rig" -o $CONFIG >/dev/null)
     install -m 644 -t $UNITS "$HERE"/cropline-{station,uplink}.service
     # Commands run by hand get the service's real-time priority.

@@ -20,6 +20,9 @@ MAX_CELLS = 400
 JOIN = np.ones((5, 5), np.uint8)
 # Ground further from the nearest than this many picture widths is too coarse to use.
 MAX_DEPTH_WIDTHS = 2.5
+# Mean fine detail, in levels. Ground has more; mud on the lens, out of focus, has less.
+MIN_TEXTURE = 0.35
+WHITE_LEVEL, MAX_WHITE_SHARE = 250, 0.4
 Array = NDArray[Any]
 
 
@@ -32,6 +35,13 @@ class Patch(NamedTuple):
     half_width_mm: float
     whole: bool
     at_side: bool
+
+
+class Look(NamedTuple):
+    """The ground from above: its brightness, and its fine detail without the broad shadows."""
+
+    grey: Array
+    texture: Array
 
 
 class GroundView:
@@ -63,6 +73,9 @@ class GroundView:
         self._usable = cv2.erode(
             self._warp(usable, grid, cv2.INTER_NEAREST), np.ones((3, 3)), borderValue=(0,)
         )
+        self._inner = cv2.erode(
+            self._usable, np.ones((11, 11))
+        )  # Clear of the picture's own edges.
         # Each column's longest stretch of usable ground.
         self._spans = np.array([_longest_run(column) for column in self._usable.T > 0])
 
@@ -100,17 +113,42 @@ class GroundView:
         above = self._from_above(x_mm + half_length_mm, y_mm + half_width_mm, *cells_mm)
         return cast(Bgr, self._warp(bgr, above, size=(MODEL_SIDE_PX, MODEL_SIDE_PX)))
 
-    def texture(self, bgr: Bgr) -> Array:
-        """Return the ground's fine detail, without the shadows that travel with the machine."""
+    def look(self, bgr: Bgr) -> Look:
         grey = self._warp(cv2.extractChannel(bgr, 1), self._to_full)
-        return cv2.subtract(cv2.blur(grey, (3, 3)), cv2.blur(grey, (11, 11)), dtype=cv2.CV_16S)
+        fine, coarse = (
+            cv2.blur(grey, (side, side), borderType=cv2.BORDER_REPLICATE) for side in (3, 11)
+        )
+        return Look(grey, cv2.subtract(fine, coarse, dtype=cv2.CV_16S))
 
-    def moved_forwards(self, before: Array, after: Array, distance_mm: float) -> bool | None:
-        """Tell which way the machine went between two textures. None: they don't show it."""
+    def legible(self, look: Look, y_mm: float, width_mm: float) -> bool:
+        """Tell whether a track shows ground, rather than glare, darkness or dirt on the lens."""
+        left = max(round((self._left_mm - y_mm - width_mm / 2) / self.cell_mm), 0)
+        track = np.s_[:, left : left + max(round(width_mm / self.cell_mm), 1)]
+        inner = self._inner[track]
+        cells = cv2.countNonZero(inner)
+        white = cv2.countNonZero(
+            cv2.bitwise_and(
+                cv2.threshold(look.grey[track], WHITE_LEVEL, 255, cv2.THRESH_BINARY)[1], inner
+            )
+        )
+        return (
+            white <= MAX_WHITE_SHARE * cells
+            and cv2.norm(look.texture[track], cv2.NORM_L1, inner) >= MIN_TEXTURE * cells
+        )
+
+    def changed(self, before: Look, after: Look) -> bool:
+        """Tell whether two looks show different ground."""
+        detail = cv2.norm(after.texture, cv2.NORM_L1, self._inner)
+        enough = detail > 2 * MIN_TEXTURE * cv2.countNonZero(self._inner)
+        return enough and cv2.norm(after.texture, before.texture, cv2.NORM_L1, self._inner) > detail
+
+    def moved_forwards(self, earlier: Look, later: Look, distance_mm: float) -> bool | None:
+        """Tell which way the machine went between two looks. None: they don't show it."""
+        before, after = earlier.texture, later.texture
         rows = round(distance_mm / self.cell_mm)
         if not 0 < rows < 0.8 * len(before):
             return None
-        both = cv2.bitwise_and(self._usable[rows:], self._usable[:-rows])
+        both = cv2.bitwise_and(self._inner[rows:], self._inner[:-rows])
         ahead = cv2.norm(after[rows:], before[:-rows], cv2.NORM_L1, both)
         astern = cv2.norm(after[:-rows], before[rows:], cv2.NORM_L1, both)
         return True if ahead < 0.8 * astern else False if astern < 0.8 * ahead else None
@@ -139,7 +177,8 @@ class GroundView:
             self._left_mm - (column + width / 2) * self.cell_mm,
             height * self.cell_mm / 2,
             width * self.cell_mm / 2,
-            bool(first < row and row + height < stop),
+            # A leaf this near the edge may belong to a plant that goes on beyond it.
+            bool(first + len(JOIN) <= row and row + height + len(JOIN) <= stop),
             not self._usable[row + height // 2, max(column - 1, 0) : column + width + 1].all(),
         )
 

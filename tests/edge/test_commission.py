@@ -87,8 +87,13 @@ def test_pulse_needs_the_enable_switch_and_drives_only_its_pin(machine):
     assert "max_on_ms" in machine.run("pulse", 17, "--ms", 2000, status=2)
     assert machine.switched() == []
     machine.inputs(SWITCH_ON)
+    (machine.folder / "gpio.log").write_text(f"{MS} 27 1\n")  # Floating, or left on.
     machine.run("pulse", 17)
-    assert [(t.pin, t.active) for t in machine.switched()] == [(17, True), (17, False)]
+    assert [(t.pin, t.active) for t in machine.switched()[1:]] == [
+        (27, False),
+        (17, True),
+        (17, False),
+    ]
 
 
 def test_turn_steps_the_motor_only_behind_a_closed_guard(machine):

@@ -3,7 +3,9 @@ import os
 import pty
 import re
 from contextlib import closing
+from dataclasses import replace
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -207,6 +209,67 @@ def test_only_green_on_green_keeps_a_buffer_round_the_crop(tmp_path, field_model
     assert run.summary["crop_hit"] == crop_hit and run.summary["hit"] == 1
     rejected = [record for record in run.records if record.get("verdict") == "reject"]
     assert [record["spared"] for record in rejected] == [not crop_hit, False]
+
+
+def leafy(along_mm, left_mm):
+    return [(along_mm + 72 * n, left_mm, 60, "vegetation") for n in (-1, 0, 1)]
+
+
+def test_a_plant_does_not_shrink_to_its_last_leaf_as_it_leaves_the_picture(tmp_path):
+    run = spray(tmp_path, {"travel.speed_km_h": 2}, tamper=sown(*leafy(4000, 62.5), speed_km_h=2))
+    assert run.summary["hit"] == 1
+    assert [r["size_mm"][0] for r in run.records if "size_mm" in r] == pytest.approx([204], abs=12)
+
+
+def test_a_slow_closing_valve_still_sprays_small_weeds(tmp_path):
+    lags = {"nozzle.*.open_lag_ms": 15, "nozzle.*.close_lag_ms": 50}
+    run = spray(tmp_path, lags, tamper=sown((9000, 62.5, 30, "vegetation"), speed_km_h=12))
+    assert run.summary["hit"] == 1
+
+
+def test_with_gps_a_camera_upside_down_raises_an_alarm(tmp_path):
+    turned = rigs.refilmed(lambda bgr, _: bgr[::-1, ::-1].copy())
+    run = spray(tmp_path, GPS | {"camera.0.tilt_deg": 0}, items=20, tamper=turned)
+    assert "which way up" in run.summary["alarms"][0] and valve_times_s(run) == []
+
+
+def test_a_wheel_that_stands_while_the_ground_moves_raises_an_alarm(tmp_path):
+    def lifted(simulation):
+        wires = simulation.plant.wires()
+        simulation.plant.wires = lambda: replace(wires, travel_mm=wires.travel_mm[:300])
+
+    assert "Check the encoder" in spray(tmp_path, tamper=lifted).summary["alarms"][0]
+
+
+@pytest.mark.parametrize("level", [255, 60], ids=["glare", "mud"])
+def test_ground_that_a_camera_cannot_make_out_is_uninspected(tmp_path, level):
+    def hide_left(bgr, _):
+        bgr[:, :330] = level
+        return bgr
+
+    summary = spray(tmp_path, items=20, tamper=rigs.refilmed(hide_left)).summary
+    assert "can't make out" in summary["alarms"][0]
+    assert summary["uninspected_m2"] == pytest.approx(summary["covered_m2"] / 2, rel=0.3)
+
+
+def test_a_turn_on_the_spot_calls_off_what_was_seen_before_it(tmp_path):
+    def pivoting(simulation):
+        sown((3000, 62.5, 60, "vegetation"), speed_km_h=2, stops=[(2650, 3.0, 0.0)])(simulation)
+        make_feeds = simulation.plant.feeds
+
+        def with_yaw(*arguments):
+            feed = make_feeds(*arguments)["robot"]
+
+            def turned(fix):
+                stopped = fix.speed_mm_s == 0 and fix.arrived_at_ns > 3 * SECOND
+                return fix._replace(yaw_rad_s=0.5 * stopped)
+
+            return {"robot": SimpleNamespace(take=lambda: list(map(turned, feed.take())))}
+
+        simulation.plant.feeds = with_yaw
+
+    run = spray(tmp_path, ROBOT | {"travel.speed_km_h": 2}, tamper=pivoting)
+    assert run.summary["records"] == 1 and valve_times_s(run) == []
 
 
 def test_each_class_goes_to_its_own_bank(tmp_path, field_model):

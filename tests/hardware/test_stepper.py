@@ -134,3 +134,14 @@ def test_9_a_28byj_48_does_not_creep(moves, by_deg):
         rotor.turn(by_deg)
         rotor.fake.transitions.clear()
     assert rotor.mechanics.angle_deg - start_deg == pytest.approx(moves * by_deg, abs=0.1)
+
+
+@pytest.mark.parametrize("nudge_deg", [8, -10])
+def test_a_nudge_while_the_motor_is_off_is_no_lost_step(nudge_deg):
+    rotor = Rotor(HOMED)
+    rotor.turn(None)
+    rotor.stepper.advance(rotor.now_ns, armed=False)
+    rotor.mechanics._step(round(nudge_deg / 360 * 1600), rotor.now_ns)
+    for edge in rotor.gpio.edges():
+        rotor.stepper.take_edge(edge)
+    assert [rotor.turn(None), rotor.turn(120), rotor.turn(None)] == ["ok"] * 3

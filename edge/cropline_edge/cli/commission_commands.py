@@ -38,7 +38,7 @@ def pins(
     seconds: Annotated[float, typer.Option(min=0.1, help="Stop after this long.")] = 600,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show each input, and every change of one. Nothing is driven."""
+    """Show each input, and every change of one. The outputs are held off."""
     from cropline_edge.commission.pins import watch_inputs
     from cropline_edge.config.load import load_draft
 

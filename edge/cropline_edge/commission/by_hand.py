@@ -5,10 +5,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from cropline_edge.config.schema import Config
 from cropline_edge.station import devices
 from cropline_edge.station.daemon import MOTION_SILENT_S, motion_process
+from cropline_edge.station.wiring import motion_setup
 from cropline_hardware.child import Child
 from cropline_hardware.errors import MotionLost
 from cropline_hardware.motion.messages import Command, Enable, Heartbeat, Report
@@ -61,5 +63,8 @@ class Hand:
 
 @contextmanager
 def by_hand(config: Config, setup: MotionSetup) -> Iterator[Hand]:
+    # A pin that nobody claims floats, which is "on" to an active-low board.
+    unused = [pin for pin in motion_setup(config).wiring.outputs if pin not in setup.wiring.outputs]
+    setup = replace(setup, held_off=tuple(unused))
     with motion_process(setup, devices.gpio_opener(config.gpio)) as motion:
         yield Hand(motion)

@@ -20,7 +20,9 @@ def write_values(path: Path, values: dict[Key, object]) -> dict[str, object]:
     for (*parents, name), value in values.items():
         table: Any = document
         for part in parents:
-            table = table[part]
+            table = (
+                table[part] if isinstance(part, int) else table.setdefault(part, tomlkit.table())
+            )
         table[name] = value
     text = tomlkit.dumps(document)
     parse_draft(tomllib.loads(text), path)

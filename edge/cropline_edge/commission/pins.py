@@ -28,7 +28,7 @@ def switch_off(config: Config) -> None:
 
 
 def watch_inputs(config: Config, for_s: float) -> Iterator[tuple[str, object]]:
-    """Yield each input's state, and then every change. Nothing is driven."""
+    """Yield each input's state, and then every change. The outputs are held off."""
     real, names = motion_setup(config), names_by_pin(config)
     inputs = real.wiring.inputs
     setup = MotionSetup(real.belt if isinstance(real.belt, Encoder) else TIMER, eyes=inputs)

@@ -1,6 +1,7 @@
 """What a sprayer's cameras see of the ground, and of each nozzle's track."""
 
 from cropline_edge.config.sprayer import FieldCamera, Nozzle, SprayerConfig
+from cropline_models.errors import InputError
 from cropline_models.ground import GroundView, from_marks, from_mounting
 
 CELLS_A_PLANT = 4
@@ -10,8 +11,9 @@ MAX_MODEL_SMEAR_PX = 2
 def ground_view(config: SprayerConfig, camera: FieldCamera) -> GroundView:
     if camera.marks:
         to_ground = from_marks(camera.marks)
+    elif not (camera.fov_deg and camera.height_mm) or camera.x_mm is None:
+        raise InputError(f"camera {camera.name!r} needs its mounting, or four marks, first.")
     else:
-        assert camera.fov_deg and camera.height_mm and camera.x_mm is not None
         place = camera.x_mm, camera.y_mm, camera.height_mm, camera.tilt_deg
         to_ground = from_mounting(camera.size_px, camera.fov_deg, *place)
     finest_mm = min(config.targets.min_plant_mm / CELLS_A_PLANT, 5)

@@ -76,7 +76,7 @@ class Nozzle(EjectorSection):
     flow_l_min: float = Field(gt=0, le=100)
     open_lag_ms: Lag
     close_lag_ms: Lag
-    max_on_ms: float = Field(60_000, ge=1, le=600_000)
+    max_on_ms: float = Field(300_000, ge=1, le=600_000)
     max_duty: float = Field(1, gt=0, le=1)
 
 

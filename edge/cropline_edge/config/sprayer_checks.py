@@ -114,6 +114,8 @@ def sprayer_limit(config: SprayerConfig) -> SpeedLimit:
     plant_mm, frames = (
         (targets.max_plant_mm, max(targets.views, 2)) if config.uses_model else (0, 2)
     )
+    buffered = targets.mode == "green-on-green"
+    clearance_mm = targets.margin_mm + targets.crop_buffer_mm * buffered
     across = len({nozzle.y_mm for nozzle in config.ejector})
     classify_ms = config.model.view_ms * across * config.uses_model
     for camera, view in zip(config.camera, views, strict=True):
@@ -133,7 +135,7 @@ def sprayer_limit(config: SprayerConfig) -> SpeedLimit:
                     + HANDOVER_MS
                     + nozzle.open_lag_ms
                 )
-                room_mm = seen_mm[1] - plant_mm - nozzle.x_mm - targets.margin_mm
+                room_mm = seen_mm[1] - plant_mm - nozzle.x_mm - clearance_mm
                 few = f"camera {camera.name!r} gets too few frames of each plant"
                 near = (
                     f"nozzle[{n}] is too near camera {camera.name!r} for a {needed_ms:.0f} ms delay"

@@ -19,8 +19,8 @@ from cropline_models.pictures import Bgr
 HEARTBEAT_EVERY_NS = 50 * MS
 MESSAGE_BY_TRIP = {
     "heartbeat": "the station froze for over a second, so all outputs were switched off",
-    "duty-limit": "the ejector on pin {pin} reached max_duty and must rest",
-    "on-time-limit": "the ejector on pin {pin} was closed at max_on_ms. Are fruit piling up?",
+    "duty-limit": "the valve on pin {pin} reached max_duty and must rest",
+    "on-time-limit": "the valve on pin {pin} was closed at its max_on_ms",
 }
 
 

@@ -9,7 +9,7 @@ from cropline_edge.core.belt_history import BeltHistory
 from cropline_edge.core.item import Finished, Rule
 from cropline_edge.core.sprayer.boom import Boom
 from cropline_edge.station.camera_keeper import CameraKeeper, FrameSource
-from cropline_edge.station.camera_post import MAX_UNPLACED_FRAMES
+from cropline_edge.station.camera_post import LOOK_AT_LEAST_EVERY_NS, MAX_UNPLACED_FRAMES
 from cropline_edge.station.classifier import Classifier, Job
 from cropline_edge.station.feeds import Feeds
 from cropline_edge.station.line import Line
@@ -17,10 +17,12 @@ from cropline_edge.station.travel import Travel
 from cropline_hardware.cameras import Frame
 from cropline_hardware.errors import DeviceError
 from cropline_hardware.motion.messages import Command, Report
-from cropline_models.ground import Array
+from cropline_models.ground import Look
 
 # Frames nearer each other than this show nothing new, and two sightings should be two places.
 LOOK_EVERY_MM = 25.0
+STANDING_MM = 2.0
+ILLEGIBLE_LOOKS = 10
 
 
 class FieldPost:
@@ -29,7 +31,9 @@ class FieldPost:
         spans = ((nozzle, track_seen_mm(self.view, nozzle)) for nozzle in config.ejector)
         self.tracks = [(nozzle, span) for nozzle, span in spans if span]
         self.unplaced: deque[Frame] = deque(maxlen=MAX_UNPLACED_FRAMES)
-        self.last_look: tuple[float, Array] | None = None
+        self.last_look: tuple[float, Look] | None = None
+        self.standing: tuple[int, float, Look] | None = None
+        self.illegible_looks = 0
 
 
 class SprayerLine(Line):
@@ -62,8 +66,11 @@ class SprayerLine(Line):
         travel.on_report(report)
         allowed = report.line_ok or self.config.station.shadow
         finished = boom.on_report(report, travel.curvature, allowed and travel.may_spray)
-        if travel.stale:
+        if not allowed:
+            boom.cancel()
+        if (pivot_rad := travel.take_pivot_rad()) or travel.stale:
             finished += boom.forget()
+            boom.path.pivot(pivot_rad)
             for post in self._posts:
                 post.last_look = None
         return finished
@@ -90,8 +97,9 @@ class SprayerLine(Line):
         before = post.last_look
         travel_mm = odometer_mm - before[0] if before else 0.0
         if before and abs(travel_mm) < LOOK_EVERY_MM:
+            self._watch_standing(post, frame, odometer_mm, now_ns)
             return
-        post.last_look = odometer_mm, view.texture(frame.bgr)
+        post.last_look = odometer_mm, view.look(frame.bgr)
         forwards = before and view.moved_forwards(before[1], post.last_look[1], abs(travel_mm))
         self._travel.on_ground_seen(name, forwards, travel_mm, now_ns)
         if travel_mm < 0 or forwards is False:
@@ -100,7 +108,16 @@ class SprayerLine(Line):
             boxes = view.tiles(targets.max_plant_mm, odometer_mm)
         else:
             boxes = view.plants(frame.bgr, targets.min_plant_mm, targets.max_plant_mm, odometer_mm)
-        for nozzle, (near_mm, far_mm) in post.tracks if before else ():
+        tracks = [
+            each
+            for each in post.tracks
+            if view.legible(post.last_look[1], each[0].y_mm, each[0].width_mm)
+        ]
+        post.illegible_looks = post.illegible_looks + 1 if len(tracks) < len(post.tracks) else 0
+        if post.illegible_looks >= ILLEGIBLE_LOOKS:
+            message = f"camera {name!r} can't make out the ground. Check its lens and exposure."
+            self.alarms.flash(f"illegible:{name}", message, now_ns)
+        for nozzle, (near_mm, far_mm) in tracks if before else ():
             # Only what two frames have shown counts as inspected.
             start_mm, end_mm = odometer_mm + near_mm, odometer_mm - travel_mm + far_mm
             if start_mm < end_mm:
@@ -113,3 +130,14 @@ class SprayerLine(Line):
                 self._classifier.submit(Job(plant, shot, lambda: None))
             else:
                 shot.classified(plant.rule.classify(None), now_ns)
+
+    def _watch_standing(
+        self, post: FieldPost, frame: Frame, odometer_mm: float, now_ns: int
+    ) -> None:
+        before = post.standing
+        if before is None or now_ns - before[0] >= LOOK_AT_LEAST_EVERY_NS:
+            post.standing = now_ns, odometer_mm, post.view.look(frame.bgr)
+            if before and abs(odometer_mm - before[1]) < STANDING_MM:
+                self._travel.on_standing(
+                    post.camera.name, post.view.changed(before[2], post.standing[2]), now_ns
+                )

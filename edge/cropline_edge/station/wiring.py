@@ -42,7 +42,9 @@ def motion_setup(config: Config) -> MotionSetup:
             if travel.encoder
             else FedSpeed(round(travel.stale_after_ms * MS))
         )
-        return MotionSetup(wheel, valves, (), panel, None, travel.min_speed_km_h * MM_S_PER_KM_H)
+        return MotionSetup(
+            wheel, valves, (), panel, min_speed_mm_s=travel.min_speed_km_h * MM_S_PER_KM_H
+        )
     assert isinstance(config, ConveyorConfig)
     return MotionSetup(_belt(config), valves, tuple(map(pin_of, config.photo_eye)), panel)
 

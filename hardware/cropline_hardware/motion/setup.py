@@ -86,6 +86,7 @@ class MotionSetup:
     eyes: tuple[Pin, ...] = ()
     panel: PanelSetup = PanelSetup()
     stepper: StepperSetup | None = None
+    held_off: tuple[Pin, ...] = ()  # Outputs that are claimed only to keep them inactive.
     min_speed_mm_s: float = 0.0  # Below it the valves stay shut.
 
     @property
@@ -97,7 +98,7 @@ class MotionSetup:
         running = belt.running if isinstance(belt, SetSpeed) else None
         channels = tuple(filter(None, (belt.pin, belt.pin_b))) if isinstance(belt, Encoder) else ()
         return Wiring(
-            outputs=tuple(filter(None, (*outputs, *signals))),
+            outputs=tuple(filter(None, (*outputs, *signals, *self.held_off))),
             inputs=tuple(filter(None, (*self.eyes, running, *switches))),
             counters=channels if len(channels) == 1 else (),
             quadrature=channels if len(channels) == 2 else (),

@@ -20,6 +20,7 @@ STEP_HIGH_NS = 50_000
 RELEASE_AFTER_NS = 3 * SECOND
 # Home is this far past the switch's edge, and an edge this far from its place means lost steps.
 TOLERANCE_DEG = 3.0
+MAX_NUDGE_DEG = 15.0
 SEARCH_TURNS = 1.25
 
 
@@ -29,7 +30,7 @@ class Stepper:
         self._driver = driver_for(setup, gpio)
         self._steps_per_deg = setup.steps_per_turn / 360
         self._tolerance_steps = max(round(TOLERANCE_DEG * self._steps_per_deg), 2)
-        self._position_steps = self._delay_ns = 0
+        self._position_steps = self._nudge_steps = self._delay_ns = 0
         self._target_deg = 0.0
         self._homed = self._slipped = self._going_home = self._searching = False
         self._at_switch = bool(setup.home_switch and gpio.read(setup.home_switch.number))
@@ -42,6 +43,9 @@ class Stepper:
     def turn(self, turn: Turn, now_ns: int) -> None:
         if self._release_at_ns is None:
             self._driver.energise(True)
+            # A free shaft gets nudged as fruit are placed. On its switch, it is near enough.
+            self._homed &= self._at_switch
+            self._nudge_steps = round(MAX_NUDGE_DEG * self._steps_per_deg)
             now_ns += WAKE_NS
         start_ns = max(turn.not_before_ns, now_ns)
         self._release_at_ns = start_ns + RELEASE_AFTER_NS
@@ -126,9 +130,11 @@ class Stepper:
             self._delays_ns = itertools.islice(self._delays_ns, self._tolerance_steps - 1)
         else:
             expected_steps = self._setup.steps_per_turn - self._tolerance_steps
-            self._slipped |= abs(self._position_steps - expected_steps) > self._tolerance_steps
+            early_steps = expected_steps - self._position_steps
+            most_steps = self._tolerance_steps + self._nudge_steps
+            self._slipped |= not -self._tolerance_steps <= early_steps <= most_steps
             self._target_deg -= 360
-        self._position_steps = -self._tolerance_steps
+        self._position_steps, self._nudge_steps = -self._tolerance_steps, 0
 
     def _finish(self, result: TurnResult, at_ns: int) -> None:
         self._slipped &= result == "ok" and not self._going_home

@@ -11,6 +11,7 @@ from cropline_hardware.motion.messages import Pulse
 
 # From the last report until a route has reached the motion process.
 HANDOVER_S = 0.02
+MIN_PULSE_S = 0.004
 MIN_SPAN_MM = 5.0  # Less than this, along or across, is within the error of measuring.
 
 
@@ -61,6 +62,11 @@ class Aim:
             for start_mm, end_mm in spans:
                 plant.late |= start_mm + targets.margin_mm < earliest_mm
                 if end_mm - (start_mm := max(start_mm, earliest_mm)) < MIN_SPAN_MM:
+                    continue
+                # A valve that closes more slowly than it opens can't spray less than this.
+                least_s = (nozzle.close_lag_ms - nozzle.open_lag_ms) / 1000 + MIN_PULSE_S
+                end_mm = max(end_mm, start_mm + 1.1 * speed_mm_s * least_s)
+                if without((start_mm, end_mm), holes) != [(start_mm, end_mm)]:
                     continue
                 gap = self._last_end_mm.get(nozzle.pin, -1e18), start_mm
                 joins = gap[1] - gap[0] < targets.merge_mm and (

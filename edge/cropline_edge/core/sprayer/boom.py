@@ -14,7 +14,9 @@ from cropline_edge.core.sprayer.plants import Box, Plant, match
 from cropline_hardware.motion.messages import Command, Outcome, Report, Route
 
 # A plant may seem to move by this much of the travel between two frames: tall ones always do.
-SLIP_SHARE, MIN_SLACK_MM = 0.3, 15.0
+SLIP_SHARE, MIN_SLACK_MM = 0.3, 30.0
+# Reversing by less than this can't have brought the machine onto new ground.
+ROLL_BACK_MM = 500.0
 
 
 class Boom:
@@ -31,7 +33,7 @@ class Boom:
         self._routes: dict[int, tuple[Route, Plant]] = {}
         self._last_route: dict[int, int] = {}
         self._commands: list[Command] = []
-        self._furthest_mm = 0.0
+        self._furthest_mm = self._nearest_mm = 0.0
         self._speed_mm_s = self._min_speed_mm_s
         self._now_ns = 0
 
@@ -47,12 +49,17 @@ class Boom:
         for event in report.events:
             if isinstance(event, Outcome) and event.item in self._routes:
                 self._on_outcome(event)
+        self._nearest_mm = min(self._nearest_mm, report.belt_mm)
         if report.belt_mm > self._furthest_mm:
-            self._furthest_mm = report.belt_mm
+            if self._furthest_mm - self._nearest_mm > ROLL_BACK_MM:
+                self.coverage.held_off((self._nearest_mm, self._furthest_mm))
+            self._furthest_mm = self._nearest_mm = report.belt_mm
             self.coverage.driven(report.belt_mm, self._speed_mm_s, spraying)
         if spraying:
             self._plan()
-        behind_mm = self._rear_mm - self._config.targets.max_plant_mm
+        behind_mm = (
+            self._rear_mm - self._config.targets.max_plant_mm - self._config.targets.crop_buffer_mm
+        )
         gone = [
             plant
             for plant in self.plants
@@ -85,9 +92,16 @@ class Boom:
 
     def forget(self) -> list[Finished]:
         """Give up every plant: the machine has stopped, or no longer knows where it is."""
-        for route, _ in list(self._routes.values()):
-            self._on_outcome(Outcome(route.item, 0, None, "stopped", None))
+        self.cancel()
         return self._retire(self.plants, even_if_short=True)
+
+    def cancel(self) -> None:
+        """Call off every pulse, begun or not."""
+        for route, _ in list(self._routes.values()):
+            assert route.pulse
+            nothing = route.pulse._replace(close_mm=route.pulse.open_mm)
+            self._commands.append(Route(route.item, route.revision + 1, nothing, route.gone_mm))
+            self._on_outcome(Outcome(route.item, 0, None, "stopped", None))
 
     def _plan(self) -> None:
         config, pose = self._config, self.path.now
@@ -103,12 +117,19 @@ class Boom:
             others = self.plants if config.targets.mode == "green-on-green" else []
             reach_mm = 3 * config.targets.max_plant_mm + config.targets.crop_buffer_mm
             near = [each for each in others if abs(each.place - plant.place) < reach_mm]
-            crop = [each for each in near if each.decide().verdict != "reject"]
+            crop = [each for each in near if self._protected(each, plant)]
             for shot in self._aim.shots(
                 plant, bank, crop, pose, self._speed_mm_s, self._furthest_mm
             ):
                 if not config.station.shadow:
                     self._send(shot, plant)
+
+    def _protected(self, other: Plant, weed: Plant) -> bool:
+        decision = other.decide()
+        if decision.verdict == "uninspected":
+            # One in the weed's own place is the weed, seen through a jolt.
+            return abs(other.place - weed.place) > min(weed.half_length_mm, weed.half_width_mm)
+        return decision.verdict == "pass" or not self._config.bank_for(decision.label)
 
     def _send(self, shot: Shot, plant: Plant) -> None:
         pulse, nozzle = shot.pulse, self._nozzles[shot.pulse.pin]

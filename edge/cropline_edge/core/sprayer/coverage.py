@@ -24,7 +24,7 @@ class Coverage:
             if all(abs(nozzle.y_mm - each.y_mm) > each.width_mm / 2 for each in self._tracks):
                 self._tracks.append(nozzle)
         self._seen: dict[int, deque[Span]] = {each.pin: deque(maxlen=64) for each in self._tracks}
-        self._sprayed_to_mm: dict[int, float] = {}
+        self._sprayed = {each.pin: deque[Span](maxlen=16) for each in config.ejector}
         self._start_mm = self._end_mm = 0.0
         self._off: list[Span] = []
         self._sums: defaultdict[str, float] = defaultdict(float)
@@ -44,13 +44,16 @@ class Coverage:
         self._sums["blanket_litres"] += minutes * sum(each.flow_l_min for each in self._nozzles)
 
     def sprayed(self, nozzle: Nozzle, span: Span, speed_mm_s: float) -> None:
-        start_mm = max(span[0], self._sprayed_to_mm.get(nozzle.pin, span[0]))
-        if span[1] > start_mm:
-            self._sprayed_to_mm[nozzle.pin] = span[1]
-            self._litres[nozzle.outlet] += (
-                (span[1] - start_mm) / speed_mm_s / 60 * nozzle.flow_l_min
-            )
-            self._add("sprayed", nozzle, (start_mm, span[1]))
+        for new in without(span, self._sprayed[nozzle.pin]):
+            self._litres[nozzle.outlet] += (new[1] - new[0]) / speed_mm_s / 60 * nozzle.flow_l_min
+            self._add("sprayed", nozzle, new)
+        self._sprayed[nozzle.pin].append(span)
+
+    def held_off(self, span: Span) -> None:
+        """The way back from reversing is not sprayed, and it may not have been the same ground."""
+        for nozzle in self._tracks:
+            self._sums["covered_m2"] += self._area_m2(nozzle, span)
+            self._add("uninspected", nozzle, span)
 
     def undecided(self, plant: Plant) -> None:
         corners = [

@@ -51,6 +51,9 @@ class Path:
             self.now = self.now._replace(curvature=curvature).at(odometer_mm)
             self._poses.append(self.now)
 
+    def pivot(self, angle_rad: float) -> None:
+        self.now = self.now._replace(heading=self.now.heading * cmath.rect(1, angle_rad))
+
     def at(self, odometer_mm: float) -> Pose:
         passed = (pose for pose in reversed(self._poses) if pose.odometer_mm <= odometer_mm)
         return next(passed, self._poses[0]).at(odometer_mm)

@@ -10,6 +10,8 @@ from cropline_hardware.motion.messages import Outcome
 # One frame alone may show a glint or a blown leaf.
 SIGHTINGS_TO_CONFIRM = 2
 MIN_OVERLAP = 0.4
+# A much shorter sighting is some of its leaves, not the plant.
+MIN_KEPT_SHARE = 0.7
 
 
 class Box(Protocol):
@@ -56,7 +58,7 @@ def match(
             (_overlap(box, local, plant, slack_mm), n)
             for n, (local, plant) in enumerate(known)
             if abs(local.imag - box.y_mm) < box.half_width_mm + plant.half_width_mm + slack_mm
-            and plant not in taken
+            and (plant not in taken or not box.whole)
         ]
         share, best = max(near, default=(0.0, 0))
         if share < MIN_OVERLAP:
@@ -64,6 +66,8 @@ def match(
             _move(plant, box, None, pose)
         else:
             local, plant = known[best]
+            if plant in taken:
+                continue  # The edge of the picture has parted its leaves.
             _move(plant, box, local, pose)
         taken.add(plant)
         yield plant, index
@@ -85,7 +89,8 @@ def _move(plant: Plant, box: Box, local: complex | None, pose: Pose) -> None:
     """The latest sighting is nearest the nozzles, so it has the least error left to gather."""
     plant.sightings += 1
     along, across = (box.x_mm, box.half_length_mm), (box.y_mm, box.half_width_mm)
-    if local is not None and (box.at_side or not box.whole):
+    shrunk = box.half_length_mm < MIN_KEPT_SHARE * plant.half_length_mm
+    if local is not None and (box.at_side or not box.whole or shrunk):
         if plant.seen_whole:
             return
         along = _union(along, (local.real, plant.half_length_mm))
