@@ -28,6 +28,7 @@ bench: $(INSTALLED) $(PEERS)
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/views.py
 	$(BIN)/python benchmarks/drift.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/cloud.py
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

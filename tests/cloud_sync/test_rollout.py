@@ -10,7 +10,7 @@ from cropline_cloud_sync.server import rollout
 from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.learning.supervisor import Supervisor
 from cropline_models.errors import InputError
-from fleets import BenchStation, Server, send_samples
+from fleets import BenchStation, Fruit, Server, send_samples
 from waiting import wait_for
 
 
@@ -29,19 +29,21 @@ def test_one_station_first_then_the_rest_and_back_again(
     assert "apples, pears" in server.post("retrain", status=404)["detail"]
     pears.close()
     send_samples(first, server, fruit, 140)
-    server.label_all(fruit.truth, crop="apples")
+    server.label_all(lambda jpeg: fruit.truth(jpeg).replace("rot", "mould"), crop="apples")
+    assert "would forget rot" in server.post("retrain?crop=apples", status=409)["detail"]
     (tmp_path / "more/Rot").mkdir(parents=True)
-    cv2.imwrite(str(tmp_path / "more/Rot/1.png"), next(fruit))
-    for added in (1, 0):
+    for number in range(3):
+        cv2.imwrite(str(tmp_path / f"more/Rot/{number}.png"), next(Fruit(["rot"]))[number:])
+    for added in (3, 0):
         options = "--data", server.folder, "--crop", "apples", "--json"
         assert json.loads(cropline("import", tmp_path / "more", *options).stdout)["added"] == added
-    assert set(server.get("crops")[0]["labels"]) == {"good", "rot", "scab"}
+    assert set(server.get("crops")[0]["labels"]) == {"good", "mould", "rot", "scab"}
 
     path = f"models/{server.post('retrain?crop=apples')['id']}"
     assert "already" in server.post("retrain?crop=apples", status=409)["detail"]
     model = server.until(path, lambda found: found["state"] not in ("queued", "training"), 120)
     scores, sha256 = model["scores"], model["sha256"]
-    assert model["state"] == "ready" and scores["trained_on"] + scores["held_out"] == 141
+    assert model["state"] == "ready" and scores["trained_on"] + scores["held_out"] == 143
     assert first.rule.model_sha256 == weak.sha256
 
     pears = start("pears", crop="pears")

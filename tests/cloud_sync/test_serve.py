@@ -46,7 +46,7 @@ def test_an_unenrolled_simulation_is_stored_whole(server, cropline, tmp_path, we
     )
 
 
-def test_a_stand_sends_its_records_and_all_its_views(server, cropline, tmp_path, weak_path):
+def test_a_stand_sends_its_records_and_the_views_it_took(server, cropline, tmp_path, weak_path):
     config = tmp_path / "stand.toml"
     cropline("init", "stand", "-o", config)
     table = f'[mqtt]\nbroker = "{server.broker}"\ncrop = "on-a-stand"\nrandom_share = 1.0\n'
@@ -54,7 +54,9 @@ def test_a_stand_sends_its_records_and_all_its_views(server, cropline, tmp_path,
     cropline("simulate", config, "--items", 3, "--broker", server.broker, "--model", weak_path)
     samples = server.get("review", crop="on-a-stand")
     items = server.get(f"stations/{samples[0]['station']}/items")
-    assert [len(sample["views"]) for sample in samples] == [len(item["views"]) for item in items]
+    assert [len(sample["views"]) for sample in samples] == [
+        sum(view["score"] is not None for view in item["views"]) for item in items
+    ]
 
 
 def test_it_listens_on_loopback_and_keeps_its_secrets_to_its_owner(server):

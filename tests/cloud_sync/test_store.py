@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
@@ -19,6 +20,7 @@ from cropline_cloud_sync.server.intake.records import RecordStore, read_batch
 from cropline_cloud_sync.server.intake.samples import forget_oldest, store_sample
 from cropline_cloud_sync.server.learning import labels
 from cropline_cloud_sync.server.learning.comparison import Kind, Scores, rates, weigh
+from cropline_cloud_sync.server.settings import Settings
 from cropline_cloud_sync.server.stations import Station, read_stations
 from cropline_cloud_sync.server.trends import silence_alert, trend_alerts
 from cropline_models.errors import InputError
@@ -145,3 +147,8 @@ def test_the_oldest_unlabelled_samples_are_forgotten(tmp_path, started, fruit):
     with home.engine.connect() as db:
         assert [sample["id"] for sample in labels.read_samples(db, 9)] == [5, 4, 1]
     assert len(list(tmp_path.rglob("*.jpg"))) == 3
+
+
+def test_the_manual_names_every_setting():
+    manual = (Path(__file__).parents[2] / "docs/cloud.md").read_text()
+    assert [key for key in Settings.model_fields if f"`{key}`" not in manual] == []

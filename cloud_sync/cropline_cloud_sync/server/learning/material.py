@@ -13,7 +13,7 @@ from cropline_cloud_sync.server.learning.comparison import Kind, weigh
 from cropline_cloud_sync.server.storage import picture_key
 from cropline_models.errors import InputError
 
-MIN_TRAINING_A_SIDE = 5
+MIN_TRAINING_A_SIDE, MIN_A_KNOWN_DEFECT = 5, 3
 
 
 class Material(NamedTuple):
@@ -51,6 +51,14 @@ def gather(db: sa.Connection, crop_id: int) -> Material:
         raise InputError(
             f"too few labels to train on: {good_count} good and {len(training) - good_count} bad, "
             f"and it takes {MIN_TRAINING_A_SIDE} of each. Label more, or use `cropline import`."
+        )
+    # The test can't show the loss of a defect that the line doesn't carry just now.
+    examples = Counter(row.label for row in training)
+    defects = [name for name in profile.classes if name not in profile.good]
+    if rare := [name for name in defects if examples[name] < MIN_A_KNOWN_DEFECT]:
+        raise InputError(
+            f"a new model would forget {', '.join(rare)}, with under {MIN_A_KNOWN_DEFECT} items to "
+            "train on. Label more, or add the first model's pictures with `cropline import`."
         )
     return Material(profile, has_file, training, held_out, bad, weights, keys)
 
