@@ -17,7 +17,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 import rigs
 from backends import postgresql
-from brokers import Mosquitto
+from brokers import Mosquitto, listening, publish
 from cropline_cloud_sync.protocol.batches import items_message
 from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.home import Home
@@ -91,11 +91,23 @@ def fill(home: Home, records: list[dict]) -> None:
     sample = {"crop_id": 1, "received_s": now_s, "complete": True, "random": True, "score": 0.1}
     sample |= {"held_out": False, "verdict": "pass", "predicted": "good"}
     with home.engine.begin() as db:
-        db.execute(t.crops.insert().values(name="apples", simulated=True))
+        crop = f"crop-{cached_demo_model().sha256[:8]}"
+        db.execute(t.crops.insert().values(name=crop, simulated=True))
         for n in range(SAMPLES_A_LINE):
             rows = [{"key": f"{n:08}-{s}", "station_id": s} for s in range(1, LINES + 1)]
             label = None if n % 100 else "good"
             db.execute(t.samples.insert(), [sample | row | {"label": label} for row in rows])
+
+
+def report_for_all(folder: Path, server: Server) -> None:
+    """Give every line the profile and health of a short simulation."""
+    with listening(server.broker) as messages:
+        options = "--items", "50", "--broker", server.broker
+        subprocess.check_output([CROPLINE, "simulate", rigs.write_config(folder), *options])
+    payloads = {message.topic.rpartition("/")[2]: message.payload for message in messages}
+    for line, name in itertools.product(range(LINES), ("profile", "health")):
+        publish(server.broker, f"cropline/line-{line}/{name}", payloads[name])
+    server.until("stations", lambda stations: all(each["model"] for each in stations))
 
 
 def pages(folder: Path) -> None:
@@ -106,6 +118,7 @@ def pages(folder: Path) -> None:
     print("| Page | First, ms | Median, ms | Slowest, ms |\n|---|---|---|---|")
     with closing(Server(folder / "server")) as server:
         assert sum(station["items"] for station in server.get("stations")) == STORED
+        report_for_all(folder, server)
         headers = {"Authorization": f"Bearer {server.token}"}
         with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as http:
             for path in paths:

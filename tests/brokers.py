@@ -12,7 +12,6 @@ from contextlib import contextmanager
 import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
-from paho.mqtt.publish import single
 
 from cropline_cloud_sync.protocol import parse_broker
 from waiting import wait_for
@@ -75,9 +74,24 @@ def listening(url, topic="cropline/#"):
 
 
 def publish(url, topic, payload, retain=False):
-    broker = parse_broker(url)
-    account = broker.username and {"username": broker.username, "password": broker.password}
-    single(topic, payload, 1, retain, broker.host, broker.port, auth=account)
+    broker, client = parse_broker(url), Client(CallbackAPIVersion.VERSION2)
+    client.username_pw_set(broker.username, broker.password)
+    client.connect(broker.host, broker.port)
+    message = client.publish(topic, payload, 1, retain)
+    wait_for(lambda: client.loop(0.1) or message.is_published())
+    assert message.is_published()
+    client.disconnect()
+
+
+def certify(folder, name, signer=None):
+    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", f"/CN={name}"]
+    command += ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    if signer:
+        command += ["-CA", f"{signer}.pem", "-CAkey", f"{signer}.key"]
+        command += ["-addext", "subjectAltName=IP:127.0.0.1"]
+    else:
+        command += ["-addext", "keyUsage=keyCertSign"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
 def items_in(messages):

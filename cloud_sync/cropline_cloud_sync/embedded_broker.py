@@ -8,6 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from amqtt.broker import Broker
+from amqtt.session import Session
+
+
+class _Broker(Broker):  # type: ignore[misc]
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
+        # amqtt 0.12 sends a new client the retained messages of everyone's subscriptions, and
+        # drops that client if another subscribes meanwhile.
+        if any(session is each for each, _ in self._subscriptions.get(subscription[0], [])):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 @contextmanager
@@ -33,7 +44,7 @@ def embedded_broker(port: int = 0) -> Iterator[str]:
 
 
 async def _start(address: str) -> Broker:
-    broker = Broker(
+    broker = _Broker(
         {
             "listeners": {"default": {"type": "tcp", "bind": address}},
             "plugins": {

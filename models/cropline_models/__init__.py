@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Model", "Prediction", "find_vegetation", "load"]
 
-_MODULE_BY_EXPORT = {"Model": "model", "Prediction": "fusion", "load": "model", "find_vegetation": "vegetation"}
+_MODULE_BY_EXPORT = {
+    "Model": "model",
+    "Prediction": "fusion",
+    "load": "model",
+    "find_vegetation": "vegetation",
+}
 
 if not TYPE_CHECKING:  # Hidden from mypy, which would otherwise accept any misspelt name.
 

@@ -16,8 +16,9 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import rigs
-from brokers import publish
+from brokers import certify, listening, publish
 from fleets import Server, batch, records
+from waiting import wait_for
 
 ODD_NAME = "=<b>x<b>'\" ; --é%"
 
@@ -64,6 +65,13 @@ def test_it_listens_on_loopback_and_keeps_its_secrets_to_its_owner(server):
     assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
     for name in ("token", "signing-key.pem", "server.db"):
         assert stat.S_IMODE((server.folder / name).stat().st_mode) == 0o600
+
+
+def test_the_embedded_broker_sends_retained_messages_only_where_they_are_wanted(server):
+    publish(server.broker, "cropline/idle/status", '{"online": false}', retain=True)
+    with listening(server.broker, "cropline-server/#") as messages:
+        wait_for(lambda: any(message.topic == "cropline-server/status" for message in messages))
+    assert [message.topic for message in messages] == ["cropline-server/status"]
 
 
 def test_every_route_needs_the_token(server):
@@ -125,6 +133,13 @@ def test_malformed_and_oversized_messages_are_counted_and_dropped(server):
 def test_enrol_prints_a_table_that_a_config_accepts(server, cropline):
     printed = tomllib.loads(cropline("enrol", "line-1", "--data", server.folder).stdout)
     assert rigs.config(printed).mqtt.broker == server.broker
+
+
+def test_over_https_the_cookie_is_secure(tmp_path, started):
+    certify(tmp_path, "web")
+    server = started(Server(tmp_path, https_cert_file="web.pem", https_key_file="web.key"))
+    login = server.ask("POST", "/login", 303, headers={}, data={"token": server.token})
+    assert server.url.startswith("https:") and "secure" in login.headers["set-cookie"]
 
 
 def test_bad_input_is_explained(server, cropline, tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from brokers import items_in, listening, publish
+from brokers import certify, items_in, listening, publish
 from cropline_cloud_sync.device.uplink import Uplink, UplinkSetup
 from cropline_cloud_sync.protocol import MAX_MESSAGE_BYTES, SERVER_TOPIC, Broker, parse_broker
 from cropline_cloud_sync.protocol.batches import Ack
@@ -129,17 +129,6 @@ def test_a_record_too_large_to_send_does_not_block_the_rest(tmp_path, mosquitto,
         drain(started(Uplink(aim(mosquitto.url), journal)))
         wait_for(lambda: len(items_in(messages)) == 3)
     assert [item and item["id"] for item in items_in(messages)] == [0, None, 2]
-
-
-def certify(folder, name, signer=None):
-    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", f"/CN={name}"]
-    command += ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
-    if signer:
-        command += ["-CA", f"{signer}.pem", "-CAkey", f"{signer}.key"]
-        command += ["-addext", "subjectAltName=IP:127.0.0.1"]
-    else:
-        command += ["-addext", "keyUsage=keyCertSign"]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
 # paho leaves the socket of a failed handshake to the collector.

@@ -22,6 +22,8 @@ MAX_RESEND_AFTER_S = 60.0
 # A retained announcement from a server has come by then, if there is one.
 ANNOUNCEMENT_S = 1.0
 SERVER_SILENT_S = 30.0
+# The server may have missed the profile while its database was away.
+REPEAT_PROFILE_EVERY_S = 60.0
 MAX_ACKS_AHEAD = 10_000
 
 
@@ -71,6 +73,7 @@ class Uplink:
         self._name_by_topic = {topic(station, name): name for name in TO_STATION}
         self._for_station: list[tuple[str, bytes]] = []
         self._retained: dict[str, bytes] = {}
+        self._repeat_at_s = 0.0
         self._refusal: str | None = None
         self._subscribed_at_s: float | None = None
         self._server_online: bool | None = None
@@ -114,6 +117,10 @@ class Uplink:
             self._backlog.restart(now_s + RESEND_AFTER_S)
         samples = self._outbox.samples(SAMPLES_AT_ONCE) if self._server_online else []
         if self._subscribed_at_s is not None and self._connection.connected:
+            if now_s >= self._repeat_at_s:
+                self._repeat_at_s = now_s + REPEAT_PROFILE_EVERY_S
+                for name, payload in list(self._retained.items()):
+                    self.relay(name, payload)
             if sent_seq < last_seq and self._in_flight is None and now_s >= self._live_at_s:
                 self._in_flight = self._send_items("items", sent_seq)
             if self._server_online and stored_seq < sent_seq and self._backlog.due(now_s):
@@ -165,9 +172,7 @@ class Uplink:
                 self.relay("samples", numbered(message, self._outbox.id, seq))
 
     def _on_subscribed(self) -> None:
-        self._subscribed_at_s = time.monotonic()
-        for name, payload in list(self._retained.items()):
-            self.relay(name, payload)
+        self._subscribed_at_s = self._repeat_at_s = time.monotonic()
         if self._setup.home_assistant:
             for where, payload in discovery_messages(self._setup.station):
                 self._connection.publish(where, payload, retain=True)

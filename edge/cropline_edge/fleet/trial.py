@@ -1,5 +1,6 @@
 """A new model's way onto the line: download, hash, self-test, speed, shadow, and then the swap."""
 
+import math
 import time
 from statistics import median
 from typing import Literal
@@ -97,7 +98,8 @@ class ModelTrial:
     def _conclude(self) -> None:
         count, expected = len(self._rejected), self.order.expected_reject_rate
         old, new = (sum(side) / count for side in zip(*self._rejected, strict=True))
-        if min(abs(new - old), abs(new - expected)) > REJECT_RATE_SLACK:
+        chance = 3 * math.sqrt(0.25 / count)  # Three standard errors, at the most.
+        if min(abs(new - old), abs(new - expected)) > max(REJECT_RATE_SLACK, chance):
             self._fail(
                 f"in shadow it rejected {new:.0%}, where {expected:.0%} was expected "
                 f"and the running model rejected {old:.0%}"
