@@ -16,8 +16,9 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import rigs
-from brokers import publish
+from brokers import certify, listening, publish
 from fleets import Server, batch, records
+from waiting import wait_for
 
 ODD_NAME = "=<b>x<b>'\" ; --é%"
 
@@ -46,7 +47,7 @@ def test_an_unenrolled_simulation_is_stored_whole(server, cropline, tmp_path, we
     )
 
 
-def test_a_stand_sends_its_records_and_all_its_views(server, cropline, tmp_path, weak_path):
+def test_a_stand_sends_its_records_and_the_views_it_took(server, cropline, tmp_path, weak_path):
     config = tmp_path / "stand.toml"
     cropline("init", "stand", "-o", config)
     table = f'[mqtt]\nbroker = "{server.broker}"\ncrop = "on-a-stand"\nrandom_share = 1.0\n'
@@ -54,7 +55,9 @@ def test_a_stand_sends_its_records_and_all_its_views(server, cropline, tmp_path,
     cropline("simulate", config, "--items", 3, "--broker", server.broker, "--model", weak_path)
     samples = server.get("review", crop="on-a-stand")
     items = server.get(f"stations/{samples[0]['station']}/items")
-    assert [len(sample["views"]) for sample in samples] == [len(item["views"]) for item in items]
+    assert [len(sample["views"]) for sample in samples] == [
+        sum(view["score"] is not None for view in item["views"]) for item in items
+    ]
 
 
 def test_it_listens_on_loopback_and_keeps_its_secrets_to_its_owner(server):
@@ -62,6 +65,13 @@ def test_it_listens_on_loopback_and_keeps_its_secrets_to_its_owner(server):
     assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
     for name in ("token", "signing-key.pem", "server.db"):
         assert stat.S_IMODE((server.folder / name).stat().st_mode) == 0o600
+
+
+def test_the_embedded_broker_sends_retained_messages_only_where_they_are_wanted(server):
+    publish(server.broker, "cropline/idle/status", '{"online": false}', retain=True)
+    with listening(server.broker, "cropline-server/#") as messages:
+        wait_for(lambda: any(message.topic == "cropline-server/status" for message in messages))
+    assert [message.topic for message in messages] == ["cropline-server/status"]
 
 
 def test_every_route_needs_the_token(server):
@@ -123,6 +133,13 @@ def test_malformed_and_oversized_messages_are_counted_and_dropped(server):
 def test_enrol_prints_a_table_that_a_config_accepts(server, cropline):
     printed = tomllib.loads(cropline("enrol", "line-1", "--data", server.folder).stdout)
     assert rigs.config(printed).mqtt.broker == server.broker
+
+
+def test_over_https_the_cookie_is_secure(tmp_path, started):
+    certify(tmp_path, "web")
+    server = started(Server(tmp_path, https_cert_file="web.pem", https_key_file="web.key"))
+    login = server.ask("POST", "/login", 303, headers={}, data={"token": server.token})
+    assert server.url.startswith("https:") and "secure" in login.headers["set-cookie"]
 
 
 def test_bad_input_is_explained(server, cropline, tmp_path):
