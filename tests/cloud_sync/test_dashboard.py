@@ -7,6 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import rigs
 from brokers import publish
 from fleets import BenchStation, Server, batch, records, send_samples
 from waiting import wait_for
@@ -120,3 +121,23 @@ def test_an_operator_on_a_phone(page, tmp_path, started, weak, fruit, cropline):
     button("Log out").click()
     page.goto(f"{server.url}/models")
     expect(page).to_have_url(re.compile("/login$"))
+
+
+def test_a_sprayers_map_is_drawn_without_online_tiles(page, tmp_path, started, cropline):
+    server = started(Server(tmp_path / "server"))
+    config = rigs.write_config(tmp_path, {"rig": "sprayer", "travel.gps": {"port": "gps"}})
+    options = "--items", 60, "--fault", "camera-black", "--broker", server.broker, "--json"
+    summary = json.loads(cropline("simulate", config, *options).stdout)
+    server.station("sprayer-1-sim", items=summary["records"])
+    drawn = server.get("stations/sprayer-1-sim/map.geojson")
+    assert drawn["georeferenced"] and drawn["totals"]["litres"] == summary["litres"]
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(server.url)
+    page.get_by_label("Access token").fill(server.token)
+    page.get_by_role("button", name="Log in").click()
+    page.get_by_role("heading", name="sprayer-1-sim").click()
+    for what in "covered", "sprayed", "uninspected":
+        expect(page.locator(f".map [data-is={what}]")).to_be_visible()
+    expect(page.get_by_text("m² sprayed")).to_contain_text(f"{summary['sprayed_m2']:.1f}"[:2])
+    assert all(url.startswith((server.url, "data:")) for url in requests)

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 
 from cropline_cloud_sync.protocol import (
     FROM_STATION,
+    ROBOT_TOPIC,
     SERVER_TOPIC,
     SIMULATED_SUFFIX,
     TO_STATION,
@@ -44,9 +45,25 @@ def enrol(home: Secrets, name: str, broker_url: str, mosquitto: Path | None) -> 
         with home.lock("enrol"):
             _set_account(mosquitto, name, password, _station_rules(name))
             server_password = home.text(BROKER_PASSWORD_FILE, new_password)
-            rules = ["readwrite cropline/#", f"write {SERVER_TOPIC}"]
+            rules = [
+                "readwrite cropline/#",
+                f"write {SERVER_TOPIC}",
+                f"deny {topic('+', ROBOT_TOPIC)}",
+            ]
             _set_account(mosquitto, SERVER_ACCOUNT, server_password, rules)
     return {"broker": f"{parts.scheme}://{account}{address}", "server_key": public_text(home.key)}
+
+
+def enrol_robot(home: Secrets, name: str, mosquitto: Path) -> dict[str, str]:
+    """Make the one account that may tell a sprayer its speed. Return what the robot needs."""
+    account, password = robot_account(name), new_password()
+    with home.lock("enrol"):
+        _set_account(mosquitto, account, password, [f"write {topic(name, ROBOT_TOPIC)}"])
+    return {"username": account, "password": password, "topic": topic(name, ROBOT_TOPIC)}
+
+
+def robot_account(name: str) -> str:
+    return f"{name}@robot"  # No station's name can hold an @.
 
 
 def revoke(home: Secrets, name: str, mosquitto: Path) -> None:
@@ -60,7 +77,7 @@ def _station_rules(name: str) -> list[str]:
     rules = [f"read {SERVER_TOPIC}", f"write homeassistant/+/{discovery_node(name)}/#"]
     for station in (name, name + SIMULATED_SUFFIX):
         rules += [f"write {topic(station, each)}" for each in FROM_STATION]
-        rules += [f"read {topic(station, each)}" for each in TO_STATION]
+        rules += [f"read {topic(station, each)}" for each in (*TO_STATION, ROBOT_TOPIC)]
     return rules
 
 

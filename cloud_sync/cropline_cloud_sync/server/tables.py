@@ -8,6 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from cropline_cloud_sync.protocol.ground import AREAS
+
 metadata = sa.MetaData()
 # SQLite numbers its rows only under the name INTEGER, which there has 64 bits.
 _BigId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -60,6 +62,18 @@ items = sa.Table(
     _required("record", sa.Text),
     sa.UniqueConstraint("station_id", "key"),
     sa.Index("items_by_time", "station_id", "time_s"),
+)
+
+strips = sa.Table(
+    "strips",
+    metadata,
+    _id(_BigId),
+    _required("station_id", sa.ForeignKey("stations.id")),
+    *(_required(name, sa.Text) for name in ("key", "run", "record")),
+    *(_required(name, sa.Double) for name in (*AREAS, "blanket_litres", "litres")),
+    sa.UniqueConstraint("station_id", "key"),
+    sa.Index("strips_in_order", "station_id", "id"),
+    sa.Index("strips_by_run", "station_id", "run", "id"),
 )
 
 # Sums of `items`, kept in the same transaction, so that no page reads more than a few items.

@@ -106,6 +106,9 @@ def enrol(
         str | None, typer.Option(metavar="URL", help="Where the station finds the broker.")
     ] = None,
     revoke: Annotated[bool, typer.Option("--revoke", help="Remove its account instead.")] = False,
+    robot: Annotated[
+        bool, typer.Option("--robot", help="The account of this sprayer's robot.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Let a station in, and print the [mqtt] table for its config."""
@@ -116,12 +119,16 @@ def enrol(
 
     if not re.fullmatch(NAME_PATTERN, name):
         raise InputError(f"{name!r} can't name a station. Use up to 64 letters, digits, - _ and .")
-    if revoke and not mosquitto:
-        raise InputError("--revoke changes mosquitto's files. Name their folder with --mosquitto.")
+    if (revoke or robot) and not mosquitto:
+        raise InputError("this changes mosquitto's files. Name their folder with --mosquitto.")
     url, home = read_settings(data, broker=broker).broker, Secrets(data)
     if revoke and mosquitto:
+        name = enrolment.robot_account(name) if robot else name
         enrolment.revoke(home, name, mosquitto)
         print(json.dumps({"revoked": name}) if as_json else f"Revoked {name}.")
+    elif robot and mosquitto:
+        account = enrolment.enrol_robot(home, name, mosquitto)
+        print(json.dumps(account) if as_json else "\n".join(map(": ".join, account.items())))
     else:
         url = url or (None if mosquitto else home.embedded_broker_url()) or LOCAL_BROKER
         table = enrolment.enrol(home, name, url, mosquitto)

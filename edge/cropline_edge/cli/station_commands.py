@@ -84,13 +84,16 @@ def run(
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Decide and record, but fire nothing.")
     ] = False,
+    no_uplink: Annotated[
+        bool, typer.Option("--no-uplink", help="`cropline uplink` runs as a service of its own.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the station until it is stopped, or its recordings end."""
     from cropline_edge.config.load import load_config
     from cropline_edge.station.run import run
 
-    counts = run(load_config(path, shadow=shadow), enable)
+    counts = run(load_config(path, shadow=shadow), enable, own_uplink=not no_uplink)
     summary = {
         "items": counts["items"],
         "passed": counts["pass"],

@@ -63,6 +63,8 @@ class Grading:
         self.now = resolved
 
     def set_threshold(self, order: SetThreshold) -> None:
+        if not self._config.uses_model:
+            raise InputError("this sprayer works green on brown, with no threshold.")
         fixed = order.score and (self.now.model.sha256, order.score)
         budget = order.budget or (self.now.state.budget if fixed else None)
         self.change(budget=budget, fixed_threshold=fixed)
@@ -85,6 +87,8 @@ class Grading:
     def rules_for(self, model: Model, budget: Budget) -> dict[int, Rule]:
         if model.info.demo and not self._simulated:
             raise InputError("that model knows only the demo's rendered fruit.")
+        if not self._config.uses_model and model is not self._model:
+            raise InputError("this sprayer works green on brown, with no model.")
         section = self._config.model.model_copy(update=budget.model_dump())
         return self._make_rules(self._config.model_copy(update={"model": section}), model)
 

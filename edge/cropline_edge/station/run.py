@@ -22,13 +22,15 @@ FLUSH_S = 3.0
 PLAY_AFTER_NS = 500 * MS
 
 
-def run(config: Config, enable: bool) -> Counter[str]:
+def run(config: Config, enable: bool, own_uplink: bool = True) -> Counter[str]:
     """Sort until stopped, and return the counts."""
     model = load_station_model(config)
     rules = rules_by_lane(config, model)
     # Fruit in a recording are not today's fruit, so their records must not count as such.
     simulated = any(camera.recorded for camera in config.camera)
-    with closing(Records(config, model, simulated=simulated, flush_s=FLUSH_S)) as records:
+    with closing(
+        Records(config, model, simulated=simulated, flush_s=FLUSH_S, own_uplink=own_uplink)
+    ) as records:
         run_on_devices(config, rules, records, enable)
     return records.counts
 

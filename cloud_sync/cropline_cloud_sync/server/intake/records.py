@@ -1,6 +1,7 @@
 """Stores each record once, and keeps the sums that pages are drawn from."""
 
 from collections import defaultdict
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
@@ -12,6 +13,7 @@ from cropline_cloud_sync.protocol.batches import Ack
 from cropline_cloud_sync.protocol.messages import Body, Count, Text, Versioned
 from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.database import id_for, upsert
+from cropline_cloud_sync.server.ground import GroundRecord, store_strips
 
 # A smaller difference between the clocks is taken for delay on the way.
 CLOCK_SLACK_S = 60.0
@@ -66,7 +68,7 @@ class _Envelope(Versioned):
 
 class Arrival(NamedTuple):
     station: str
-    record: ItemRecord
+    record: ItemRecord | GroundRecord
     time_s: float
     text: str
 
@@ -84,7 +86,10 @@ def read_batch(station: str, payload: bytes, now_s: float) -> Batch:
     offset_s *= abs(offset_s) > CLOCK_SLACK_S
     arrivals = []
     for fields in envelope.items:
-        if record := read_record(fields):
+        if isinstance(fields, dict) and fields.get("kind") == "ground":
+            with suppress(ValidationError):
+                arrivals.append(Arrival(station, GroundRecord.model_validate(fields), now_s, ""))
+        elif record := read_record(fields):
             time_s = record.time.timestamp() + offset_s if record.time else now_s
             text = to_json(fields, inf_nan_mode="null").decode()
             arrivals.append(Arrival(station, record, min(max(time_s, 0.0), now_s), text))
@@ -101,6 +106,15 @@ class RecordStore:
     def store(self, arrivals: list[Arrival]) -> int:
         """Commit, and return how many were new."""
         by_key = {(self._station_id(each), str(each.record.id)): each for each in arrivals}
+        ground = {
+            key: each.record
+            for key, each in by_key.items()
+            if isinstance(each.record, GroundRecord)
+        }
+        if ground:
+            with self._engine.begin() as db:
+                store_strips(db, [(key[0], strip) for key, strip in ground.items()])
+            by_key = {key: each for key, each in by_key.items() if key not in ground}
         if not by_key:
             return 0
         # Workers take their locks in one order, so they can't deadlock.
@@ -127,6 +141,7 @@ class RecordStore:
 def _add_to_counts(db: sa.Connection, new: list[tuple[int, Arrival]]) -> None:
     sums: defaultdict[tuple[Any, ...], list[tuple[float, ...]]] = defaultdict(list)
     for station_id, (_, record, time_s, _) in new:
+        assert isinstance(record, ItemRecord)
         values = (1, record.late, record.colour is not None, *(record.colour or (0, 0, 0)))
         kind = record.lot or "", record.verdict, record.cause
         for span_s in (t.FINE_S, t.COARSE_S, t.EVER):

@@ -1,12 +1,13 @@
 """The JSON API. It gives what the pages show, and does what their buttons do."""
 
+import json
 from typing import Annotated, Any
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Body, Depends, Path, Query, Response
 
 from cropline_cloud_sync.protocol.messages import OperatorAction
-from cropline_cloud_sync.server import commands, reports, rollout
+from cropline_cloud_sync.server import commands, ground, reports, rollout
 from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.coordinator import Coordinator
 from cropline_cloud_sync.server.crops import crop_named
@@ -68,6 +69,12 @@ def station_routes(home: Home, coordinator: Coordinator) -> APIRouter:
     def lots_csv(station: Station = named) -> Response:
         with begin() as db:
             return _download(reports.lots_csv(db, station), "text/csv", "lots.csv")
+
+    @api.get("/stations/{name}/map.geojson")
+    def as_applied(station: Station = named) -> Response:
+        with begin() as db:
+            drawn = json.dumps(ground.latest_geojson(db, station.id))
+        return _download(drawn, "application/geo+json", "map.geojson")
 
     @api.get("/stations/{name}/preview")
     def preview(

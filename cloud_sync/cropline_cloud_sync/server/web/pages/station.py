@@ -11,7 +11,7 @@ from nicegui import ui
 from pydantic import TypeAdapter, ValidationError
 
 from cropline_cloud_sync.protocol.messages import OperatorAction
-from cropline_cloud_sync.server import commands, reports
+from cropline_cloud_sync.server import commands, ground, reports
 from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.intake.records import read_record
 from cropline_cloud_sync.server.learning.labels import read_samples
@@ -33,6 +33,7 @@ class _Found(NamedTuple):
     samples: list[Json]
     items: list[Json]
     alarms: list[Json]
+    ground: Json | None
 
 
 class StationPage:
@@ -46,6 +47,8 @@ class StationPage:
         with frame(site, "lines"):
             self._head = Panel("station")
             self._head.on_act(self._on_act)
+            with card("As applied, in the latest run") as self._map_card:
+                self._map = Panel("map")
             with ui.element().classes("grid"):
                 with card("Items a minute"):
                     self._throughput = ui.echart({}).classes("chart")
@@ -77,6 +80,7 @@ class StationPage:
             read_samples(db, 8, t.samples.c.station_id == station.id),
             reports.latest_items(db, station.id, 10),
             reports.alarm_history(db, station.id, 10),
+            ground.latest_map(db, station.id),
         )
 
     def _show(self, found: _Found) -> None:
@@ -92,6 +96,10 @@ class StationPage:
                 "window": self._window,
             }
         )
+        download = f"/api/stations/{quote(station.name, safe='')}/map.geojson?{query}"
+        self._map_card.visible = found.ground is not None
+        if found.ground:
+            self._map.show(found.ground | {"download": download})
         for chart, draw in (
             (self._throughput, charts.throughput),
             (self._reject_rate, charts.reject_rate),
