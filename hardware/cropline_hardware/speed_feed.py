@@ -4,6 +4,7 @@ import contextlib
 import math
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -50,18 +51,13 @@ def read_sentence(sentence: bytes, arrived_at_ns: int) -> Fix | None:
     return Fix(arrived_at_ns, speed_mm_s, None, place) if sound else None
 
 
-class SerialGps:
-    def __init__(self, port: Path, baud: int) -> None:
-        try:
-            self._port = serial.Serial(str(port), baud, timeout=0.2, exclusive=True)
-        except (OSError, ValueError) as error:
-            raise DeviceError(
-                f"can't open the GPS at {port}: {error}. Check the port, that gpsd does not hold "
-                "it, and that this user is in `dialout`."
-            ) from None
+class ThreadedFeed(ABC):
+    """Listens on a thread of its own, so that each fix is stamped as it arrives."""
+
+    def __init__(self) -> None:
         self._fixes: deque[Fix] = deque(maxlen=64)
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._read, name="gps", daemon=True)
+        self._thread = threading.Thread(target=self._read, name="speed", daemon=True)
         self._thread.start()
 
     def take(self) -> list[Fix]:
@@ -70,6 +66,21 @@ class SerialGps:
     def close(self) -> None:
         self._closing.set()
         self._thread.join(1.0)
+
+    @abstractmethod
+    def _read(self) -> None: ...
+
+
+class SerialGps(ThreadedFeed):
+    def __init__(self, port: Path, baud: int) -> None:
+        try:
+            self._port = serial.Serial(str(port), baud, timeout=0.2, exclusive=True)
+        except (OSError, ValueError) as error:
+            raise DeviceError(
+                f"can't open the GPS at {port}: {error}. Check the port, that gpsd does not hold "
+                "it, and that this user is in `dialout`."
+            ) from None
+        super().__init__()
 
     def _read(self) -> None:
         while not self._closing.is_set():

@@ -32,7 +32,7 @@ EXTRA_BY_MODULE = {
 }
 
 app = typer.Typer(
-    help="Grade fruit with cameras and a Raspberry Pi.",
+    help="Grade fruit, or spot-spray plants, with cameras and a Raspberry Pi.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -17,6 +17,7 @@ from cropline_edge.station.classifier import (
     wanted,
 )
 from cropline_edge.station.daemon import Attend
+from cropline_edge.station.line import Ports
 from cropline_edge.station.records import Records
 from cropline_edge.station.rigs import line_for
 from cropline_edge.station.wiring import motion_setup
@@ -112,13 +113,13 @@ def run_virtual(
     gpio = plant.wires().connect(make_fake, clock, 0)
     transitions, followed = fakes[0].transitions, 0
     motion = Controller(setup, gpio, clock, to_vision)
-    line = line_for(config, plant.feeds(clock, 0))(
-        rules,
+    ports = Ports(
         [VirtualCamera(plant.view(camera), clock) for camera in config.camera],
+        plant.feeds(clock, 0),
         VirtualClassifier(config.model.view_ms, delays_s(plant)),
         to_motion,
-        0,
     )
+    line = line_for(config, rules, ports, 0)
     while attend(line, clock.now_ns):
         wake_ns = motion.step(commands)
         commands.clear()

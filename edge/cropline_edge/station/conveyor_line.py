@@ -1,30 +1,21 @@
 """The vision side of a conveyor: its cameras and its lanes."""
 
 import itertools
-from collections.abc import Callable
 
 from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.core.belt_history import BeltHistory
 from cropline_edge.core.item import Finished, Rule
 from cropline_edge.core.lane import Lane
-from cropline_edge.station.camera_keeper import FrameSource
 from cropline_edge.station.camera_post import CameraPost
-from cropline_edge.station.classifier import Classifier
-from cropline_edge.station.line import Line
-from cropline_hardware.motion.messages import Command, Report
+from cropline_edge.station.line import Line, Ports
+from cropline_hardware.motion.messages import Report
 
 
 class ConveyorLine(Line):
     def __init__(
-        self,
-        config: ConveyorConfig,
-        rules: dict[int, Rule],
-        sources: list[FrameSource],
-        classifier: Classifier,
-        send: Callable[[Command], bool],
-        now_ns: int,
+        self, config: ConveyorConfig, rules: dict[int, Rule], ports: Ports, now_ns: int
     ) -> None:
-        super().__init__(config, rules, sources, classifier, send, now_ns)
+        super().__init__(config, rules, ports, now_ns)
         numbers = itertools.count(1)
         self._lanes = {n: Lane(config, n, rules[n], numbers, self.alarms) for n in config.lanes}
         self._posts = [

@@ -15,7 +15,7 @@ from cropline_edge.service import Watchdog
 from cropline_edge.station.camera_keeper import FrameSource
 from cropline_edge.station.classifier import ThreadedClassifier
 from cropline_edge.station.feeds import Feeds
-from cropline_edge.station.line import Line
+from cropline_edge.station.line import Line, Ports
 from cropline_edge.station.rigs import line_for
 from cropline_edge.station.wiring import motion_setup
 from cropline_hardware.cameras import OpenCamera
@@ -60,9 +60,8 @@ def run_station(
             except DeviceError as error:
                 raise DeviceError(f"camera {camera.name!r}: {error}") from None
         classifier = stack.enter_context(closing(ThreadedClassifier(hinder)))
-        line = line_for(config, feeds)(
-            rules, sources, classifier, motion.link.send, time.monotonic_ns()
-        )
+        ports = Ports(sources, feeds, classifier, motion.link.send)
+        line = line_for(config, rules, ports, time.monotonic_ns())
         try:
             line_ok, watchdog = False, Watchdog()
             while reports:

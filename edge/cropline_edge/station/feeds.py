@@ -1,8 +1,6 @@
 """Opens a sprayer's GPS receiver, and its robot's topic."""
 
-import threading
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
@@ -12,7 +10,7 @@ from cropline_cloud_sync.protocol import ROBOT_TOPIC, Broker, topic
 from cropline_cloud_sync.protocol.connection import Connection, Message
 from cropline_edge.config.schema import Config
 from cropline_edge.config.sprayer import SprayerConfig
-from cropline_hardware.speed_feed import MAX_SPEED_MM_S, Fix, SerialGps, SpeedFeed
+from cropline_hardware.speed_feed import MAX_SPEED_MM_S, Fix, SerialGps, SpeedFeed, ThreadedFeed
 
 Feeds = dict[str, SpeedFeed]
 """By their keys in [travel]."""
@@ -23,24 +21,17 @@ class Odometry(BaseModel, strict=True, allow_inf_nan=False):
     yaw_rad_s: float | None = Field(None, ge=-10, le=10)
 
 
-class RobotFeed:
+class RobotFeed(ThreadedFeed):
     def __init__(self, broker: Broker, station: str) -> None:
         self._topic = topic(station, ROBOT_TOPIC)
         self._connection = Connection(broker, f"cropline-{station}-odometry", [self._topic], None)
-        self._fixes: deque[Fix] = deque(maxlen=64)
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._listen, name="robot", daemon=True)
-        self._thread.start()
-
-    def take(self) -> list[Fix]:
-        return [self._fixes.popleft() for _ in range(len(self._fixes))]
+        super().__init__()
 
     def close(self) -> None:
-        self._closing.set()
-        self._thread.join(1.0)
+        super().close()
         self._connection.close()
 
-    def _listen(self) -> None:
+    def _read(self) -> None:
         while not self._closing.is_set():
             for event in self._connection.events(0.2):
                 # A retained speed is from some earlier time.

@@ -6,12 +6,14 @@ It reads no clock and starts no thread, so the daemon and the simulator run the 
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from cropline_edge.config.schema import Config
 from cropline_edge.core.alarms import Alarms
 from cropline_edge.core.item import Finished, Rule
 from cropline_edge.station.camera_keeper import CameraKeeper, FrameSource
 from cropline_edge.station.classifier import Classifier
+from cropline_edge.station.feeds import Feeds
 from cropline_hardware.motion.messages import Command, Enable, Heartbeat, Report, Trip
 from cropline_hardware.units import MS
 from cropline_models.pictures import Bgr
@@ -24,16 +26,17 @@ MESSAGE_BY_TRIP = {
 }
 
 
+class Ports(NamedTuple):
+    """A line's connections to the world, real or simulated."""
+
+    cameras: list[FrameSource]
+    feeds: Feeds
+    classifier: Classifier
+    send: Callable[[Command], bool]
+
+
 class Line(ABC):
-    def __init__(
-        self,
-        config: Config,
-        rules: dict[int, Rule],
-        sources: list[FrameSource],
-        classifier: Classifier,
-        send: Callable[[Command], bool],
-        now_ns: int,
-    ) -> None:
+    def __init__(self, config: Config, rules: dict[int, Rule], ports: Ports, now_ns: int) -> None:
         self.config = config
         self.rules = rules
         """By lane. Replace it, and items first seen from then on get the new rules and model."""
@@ -41,10 +44,10 @@ class Line(ABC):
         """Holds the feed. Ending a pause is no enable: after a fault the line stays stopped."""
         self.alarms = Alarms()
         self.line_ok = False
-        self._classifier, self._send = classifier, send
+        self._classifier, self._send = ports.classifier, ports.send
         self._keepers = [
             CameraKeeper(camera, source, self.alarms, now_ns)
-            for camera, source in zip(config.camera, sources, strict=True)
+            for camera, source in zip(config.camera, ports.cameras, strict=True)
         ]
         self._unsent: deque[Command] = deque()
         self._heartbeat_at_ns = now_ns

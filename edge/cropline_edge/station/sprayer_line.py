@@ -1,22 +1,20 @@
 """The vision side of a sprayer."""
 
 from collections import deque
-from collections.abc import Callable
 
 from cropline_edge.config.field_view import ground_view, track_seen_mm
 from cropline_edge.config.sprayer import FieldCamera, SprayerConfig
 from cropline_edge.core.belt_history import BeltHistory
 from cropline_edge.core.item import Finished, Rule
 from cropline_edge.core.sprayer.boom import Boom
-from cropline_edge.station.camera_keeper import CameraKeeper, FrameSource
+from cropline_edge.station.camera_keeper import CameraKeeper
 from cropline_edge.station.camera_post import LOOK_AT_LEAST_EVERY_NS, MAX_UNPLACED_FRAMES
-from cropline_edge.station.classifier import Classifier, Job
-from cropline_edge.station.feeds import Feeds
-from cropline_edge.station.line import Line
+from cropline_edge.station.classifier import Job
+from cropline_edge.station.line import Line, Ports
 from cropline_edge.station.travel import Travel
 from cropline_hardware.cameras import Frame
 from cropline_hardware.errors import DeviceError
-from cropline_hardware.motion.messages import Command, Report
+from cropline_hardware.motion.messages import Report
 from cropline_models.ground import Look
 
 # Frames nearer each other than this show nothing new, and two sightings should be two places.
@@ -40,18 +38,11 @@ class SprayerLine(Line):
     config: SprayerConfig
 
     def __init__(
-        self,
-        config: SprayerConfig,
-        feeds: Feeds,
-        rules: dict[int, Rule],
-        sources: list[FrameSource],
-        classifier: Classifier,
-        send: Callable[[Command], bool],
-        now_ns: int,
+        self, config: SprayerConfig, rules: dict[int, Rule], ports: Ports, now_ns: int
     ) -> None:
-        super().__init__(config, rules, sources, classifier, send, now_ns)
+        super().__init__(config, rules, ports, now_ns)
         self._boom, self._history = Boom(config, rules[1]), BeltHistory()
-        self._travel = Travel(config.travel, feeds, self.alarms, now_ns)
+        self._travel = Travel(config.travel, ports.feeds, self.alarms, now_ns)
         pairs = zip(config.camera, self._keepers, strict=True)
         self._posts = [FieldPost(config, camera, keeper) for camera, keeper in pairs]
 

@@ -1,16 +1,14 @@
 """The vision side of a stand."""
 
-from collections.abc import Callable
-
 from cropline_edge.config.schema import CameraSection
 from cropline_edge.config.stand import StandConfig
 from cropline_edge.core.item import Finished, Rule, View
 from cropline_edge.core.stand import Stand
-from cropline_edge.station.camera_keeper import CameraKeeper, FrameSource
-from cropline_edge.station.classifier import Classifier, Job
+from cropline_edge.station.camera_keeper import CameraKeeper
+from cropline_edge.station.classifier import Job
 from cropline_edge.station.lane_picture import region_of
-from cropline_edge.station.line import Line
-from cropline_hardware.motion.messages import Command, Report
+from cropline_edge.station.line import Line, Ports
+from cropline_hardware.motion.messages import Report
 from cropline_hardware.units import MS
 from cropline_models.locate import Locator, Scene
 from cropline_models.pictures import Bgr
@@ -25,15 +23,9 @@ def unscaled_scene(camera: CameraSection) -> Scene:
 
 class StandLine(Line):
     def __init__(
-        self,
-        config: StandConfig,
-        rules: dict[int, Rule],
-        sources: list[FrameSource],
-        classifier: Classifier,
-        send: Callable[[Command], bool],
-        now_ns: int,
+        self, config: StandConfig, rules: dict[int, Rule], ports: Ports, now_ns: int
     ) -> None:
-        super().__init__(config, rules, sources, classifier, send, now_ns)
+        super().__init__(config, rules, ports, now_ns)
         self._stand = Stand(config, rules[1], self.alarms)
         self._locators = {
             camera.name: Locator(unscaled_scene(camera), region_of(keeper.background, camera))
