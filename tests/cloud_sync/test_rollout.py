@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from cropline_cloud_sync.server import rollout
 from cropline_cloud_sync.server import tables as t
+from cropline_cloud_sync.server.database import id_for
 from cropline_cloud_sync.server.learning.supervisor import Supervisor
 from cropline_models.errors import InputError
 from fleets import BenchStation, Fruit, Server, send_samples
@@ -85,6 +86,22 @@ def test_only_a_model_that_won_can_be_approved(home, state):
     add_model(home, state)
     with home.engine.begin() as db, pytest.raises(InputError, match="can't be rolled out"):
         rollout.approve(db, 1)
+
+
+def test_a_model_replaces_only_its_forebears_and_a_rollback_starts_no_other(home):
+    with home.engine.begin() as db:
+        crop_id = id_for(db, t.crops, "apples", False)
+        common = {"crop_id": crop_id, "created_s": 0, "detail": "", "attempt": 1}
+        for sha256, beaten, state in ("b", "a", "retired"), ("c", "b", "live"), ("d", "b", "ready"):
+            scores = {"current_sha256": beaten}
+            db.execute(
+                t.models.insert().values(sha256=sha256, scores=scores, state=state, **common)
+            )
+        live = rollout.read_model(db, 2)
+        assert [rollout._succeeds(db, live, each) for each in "abdz"] == [True, True, False, False]
+        rollout.roll_back(db, 2)
+        states = db.scalars(sa.select(t.models.c.state).order_by(t.models.c.id)).all()
+    assert states == ["live", "rolled-back", "halted"]
 
 
 def test_a_training_that_died_does_not_block_the_next(home):

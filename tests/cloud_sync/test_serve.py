@@ -158,3 +158,20 @@ def test_bad_input_is_explained(server, cropline, tmp_path):
     (tmp_path / "server.toml").write_text('database = "postgresql://me:hunter2@127.0.0.1:1/db"')
     message = refusal("serve", "--data", tmp_path)
     assert "can't use the database" in message and "hunter2" not in message
+
+
+def test_nonsense_in_a_header_or_a_body_is_refused_cleanly(server):
+    server.ask("GET", "/api/stations", 401, headers={"Origin": "http://["})
+    publish(server.broker, "cropline/odd/items", batch(records(1)))
+    server.station("odd")
+    headers = {"Authorization": f"Bearer {server.token}", "Content-Type": "application/json"}
+    for body in '{"name": "threshold", "score": NaN}', r'{"name": "lot", "lot": "\ud800"}':
+        server.ask("POST", "/api/stations/odd/commands", 422, content=body, headers=headers)
+
+
+def test_a_mistyped_folder_does_not_take_over_the_brokers_accounts(cropline, enrol, tmp_path):
+    enrol("line-1", "mqtt://127.0.0.1")
+    before = (tmp_path / "passwords").read_text()
+    options = "--data", tmp_path / "sever", "--mosquitto", tmp_path
+    assert "another server" in cropline("enrol", "line-2", *options, status=2).stderr
+    assert (tmp_path / "passwords").read_text() == before

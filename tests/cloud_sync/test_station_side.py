@@ -162,6 +162,29 @@ def test_a_recipe_changes_model_and_crop_and_its_name_is_no_path(boot, better_pa
     assert (now.crop, now.budget.max_good_lost, len(now.model.info.classes)) == ("pears", 0.1, 3)
 
 
+def test_a_missing_recipe_costs_nothing_else_and_its_alarm_stays(boot, better_path, tmp_path):
+    (tmp_path / "recipes").mkdir()
+    (tmp_path / "recipes/pears.toml").write_text(f"format = 1\nmodel = '{better_path}'")
+    boot().change(recipe="pears", lot="A7")
+    (tmp_path / "recipes/pears.toml").unlink()
+    grading = boot()
+    with pytest.raises(InputError):
+        grading.change(recipe="pears")
+    assert grading.now.state.paused
+    grading.change(paused=False)
+    assert grading.now.state.lot == "A7" and "config's model" in grading.problem
+
+
+def test_a_pause_takes_effect_on_a_full_disk(boot, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    grading = boot()
+    monkeypatch.setattr("cropline_edge.fleet.grading.write_state", full)
+    grading.retreat(paused=True)
+    assert grading.now.state.paused and "can't be saved" in grading.problem
+
+
 def item(rule, picture, scores, colour=(90, 90, 90)):
     record, views = judged(rule, [picture] * len(scores))
     record |= {"id": "a", "simulated": False, "colour": colour, "threshold": 0.5}

@@ -6,13 +6,13 @@ repeated on a topic of its own, so that plain clients don't see it twice.
 
 import json
 import time
-from collections import Counter
+from collections import Counter, deque
 from typing import NamedTuple, Protocol
 
 from cropline_cloud_sync.device.home_assistant import discovery_messages
 from cropline_cloud_sync.protocol import SERVER_TOPIC, TO_STATION, Broker, topic
 from cropline_cloud_sync.protocol.batches import Ack, items_message, numbered, parse_ack
-from cropline_cloud_sync.protocol.connection import Connection, Message, Presence, Published
+from cropline_cloud_sync.protocol.connection import Connection, Event, Message, Presence, Published
 from cropline_cloud_sync.protocol.signing import Forged, parse_public_key, unseal
 
 BATCH_RECORDS = 200
@@ -82,6 +82,7 @@ class Uplink:
         # One message at a time: paho resends it after a reconnect, and the journal is the queue.
         self._in_flight: tuple[int, int] | None = None
         self._live_at_s = 0.0
+        self._events: deque[Event] = deque()
         self._acks_ahead: list[Ack] = []
         self._backlog, self._backlog_last_seq = _Resend(), 0
         self._samples, self._samples_out = _Resend(), set[int]()
@@ -127,7 +128,10 @@ class Uplink:
                 _, self._backlog_last_seq = self._send_items("backlog", stored_seq)
             if last_seq - stored_seq < BATCH_RECORDS:  # Pictures wait for records.
                 self._send_samples(samples, now_s)
-        for event in self._connection.events(timeout_s):
+        # If the journal fails on one event, the others are still here next time.
+        self._events += self._connection.events(0 if self._events else timeout_s)
+        while self._events:
+            event = self._events.popleft()
             if isinstance(event, Message):
                 self._on_message(event)
             elif isinstance(event, Published):

@@ -111,6 +111,10 @@ class Connection:
             return 0
         return self._client.publish(topic, payload, qos, retain).mid
 
+    def announce(self) -> None:
+        if self._presence and self.connected:
+            self._client.publish(self._presence.topic, self._presence.payload(True), 1, True)
+
     def events(self, timeout_s: float, most: int = 500) -> list[Event]:
         """Wait for an event, and return those that have come."""
         events: list[Event] = []
@@ -141,8 +145,7 @@ class Connection:
         self._client.subscribe([(topic, 1) for topic in self._topics])
 
     def _on_subscribe(self, *_: Any) -> None:
-        if self._presence:
-            self._client.publish(self._presence.topic, self._presence.payload(True), 1, True)
+        self.announce()
         self._put(Subscribed())
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:

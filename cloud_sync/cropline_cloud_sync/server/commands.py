@@ -21,6 +21,12 @@ def queue_command(db: sa.Connection, station: Station, action: OperatorAction) -
         raise InputError(f"{station.name} is offline, and commands are not kept for later.")
     if not station.obeys:
         raise InputError(f"{station.name} takes no commands. Enrol it with `cropline enrol`.")
+    # One that is still repeated could reach the station after this one, and undo it.
+    for earlier in waiting_commands(db):
+        kinds = {name.replace("resume", "pause") for name in (earlier.action["name"], action.name)}
+        if earlier.station_id == station.id and len(kinds) == 1:
+            overtaken = t.commands.update().where(t.commands.c.id == earlier.id)
+            db.execute(overtaken.values(state="unanswered"))
     row = {"station_id": station.id, "serial": new_serial(), "action": action.model_dump()}
     insert = t.commands.insert().values(state="waiting", **row)
     return int(db.execute(insert.returning(t.commands.c.id)).scalar_one())

@@ -148,6 +148,7 @@ class Coordinator(Worker):
             self._order(station, order)
 
     def _start_round(self) -> None:
+        self.connection.announce()  # After a power cut, the dead server's will can come late.
         now_s = time.monotonic()
         self._sent_at_s = {key: at_s for key, at_s in self._sent_at_s.items() if at_s > now_s}
         with self.home.engine.begin() as db:

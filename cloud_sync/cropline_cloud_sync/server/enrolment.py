@@ -40,6 +40,14 @@ def enrol(home: Secrets, name: str, broker_url: str, mosquitto: Path | None) -> 
     # The URL may come from the server's settings, whose account is not the station's.
     account, address = "", parts.netloc.rpartition("@")[2]
     if mosquitto:
+        served = any(
+            line.startswith(f"{SERVER_ACCOUNT}:") for line in _lines(mosquitto / "passwords")
+        )
+        if served and not (home.folder / BROKER_PASSWORD_FILE).exists():
+            raise InputError(
+                f"{mosquitto} belongs to another server than {home.folder}. Check --data. "
+                f"To change servers, delete the line of {SERVER_ACCOUNT} from its passwords."
+            )
         password = new_password()
         account = f"{quote(name)}:{password}@"
         with home.lock("enrol"):

@@ -60,6 +60,7 @@ def roll_back(db: sa.Connection, model_id: int) -> None:
     if model.state not in ROLLING:
         raise InputError(f"model {model_id} is {model.state}, so there is nothing to roll back.")
     set_model(db, model_id, state="rolled-back", detail="")
+    _halt_waiting(db, model.crop_id, f"model {model_id} was rolled back meanwhile")
     retired = sa.select(sa.func.max(_m.id)).where(
         _m.crop_id == model.crop_id, _m.state == "retired"
     )
@@ -114,6 +115,8 @@ def _order_for(
         state, detail = str(trial.state), trial.detail
     elif health.model == model.sha256:
         state, detail = "running", known.detail if known and known.state == "running" else ""
+    elif not _succeeds(db, model, health.model):
+        state, detail = "failed", "this station runs a model that it was not tested against"
     else:  # A failure stands, even when the station restarts and forgets it.
         state, detail = known if known and known.state == "failed" else ("waiting", "")
     if known != (state, detail):
@@ -148,3 +151,20 @@ def _leave_canary(db: sa.Connection, model: Row, state: str, detail: str) -> Non
     if db.execute(still.values(state=state, detail=detail)).rowcount and state == "live":
         others = _m.crop_id == model.crop_id, _m.state == "live", _m.id != model.id
         db.execute(t.models.update().where(*others).values(state="retired"))
+        _halt_waiting(db, model.crop_id, f"model {model.id} went live first")
+
+
+def _halt_waiting(db: sa.Connection, crop_id: int, detail: str) -> None:
+    """Otherwise a rollback would let an automatic rollout install one of these."""
+    waiting = t.models.update().where(_m.crop_id == crop_id, _m.state == "ready")
+    db.execute(waiting.values(state="halted", detail=detail))
+
+
+def _succeeds(db: sa.Connection, model: Row, sha256: str) -> bool:
+    """Tell whether a model beat this one, or beat one that did."""
+    rows = db.execute(sa.select(_m.sha256, _m.scores).where(_m.crop_id == model.crop_id))
+    beaten = {row.sha256: row.scores["current_sha256"] for row in rows if row.scores}
+    earlier = model.scores["current_sha256"]
+    while earlier not in (sha256, None):
+        earlier = beaten.pop(earlier, None)
+    return bool(earlier)

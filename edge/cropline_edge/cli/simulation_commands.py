@@ -79,6 +79,10 @@ def simulate(
 def print_summary(summary: dict[str, Any], as_json: bool) -> None:
     if summary.get("unsent"):
         log.warning("The broker did not acknowledge %d records.", summary["unsent"])
+    elif summary.get("unstored"):
+        log.warning(
+            "The broker took the records, but no server has stored %d of them.", summary["unstored"]
+        )
     if as_json:
         print_json(summary)
         return

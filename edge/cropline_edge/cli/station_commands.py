@@ -39,6 +39,7 @@ def init(
     if output.exists() and output.stat().st_size:
         raise InputError(f"{output} already exists. Choose another name, or delete it first.")
     output.parent.mkdir(parents=True, exist_ok=True)
+    output.touch(0o640)  # It will hold the broker's password.
     output.write_text(template(rig), "utf-8")
     if as_json:
         print_json({"config": str(output)})

@@ -178,8 +178,10 @@ class Agent:
         """None of these reaches a valve, and `resume` is no enable."""
         grading = self.grading
         match action:
+            case m.Pause(name="pause"):
+                grading.retreat(paused=True)
             case m.Pause():
-                grading.change(paused=action.name == "pause")
+                grading.change(paused=False)
             case m.SetLot():
                 grading.change(lot=action.lot)
             case m.SetThreshold():

@@ -45,22 +45,36 @@ class Grading:
         self._config, self._mqtt, self._model = config, mqtt, model
         self._make_rules, self._simulated = rules, simulated
         self._data_dir = config.station.data_dir
+        state = State()
         try:
-            self.now = self._resolve(read_state(self._data_dir) if mqtt.server_key else State())
+            state = read_state(self._data_dir) if mqtt.server_key else state
+            self.now = self._resolve(state)
         except (ValueError, OSError) as error:
             # The config's model may be for another fruit, so a person must look first.
-            self.now = self._resolve(State(paused=True))
+            self.now = self._resolve(state.model_copy(update={"recipe": None, "paused": True}))
             cause = error if isinstance(error, InputError) else f"{FILE_NAME} can't be read."
-            self.problem = f"paused, and back on the config's model: {cause}"
+            self.problem = f"back on the config's model, and paused at first: {cause}"
 
     def change(self, **changes: Any) -> None:
-        """Nothing takes effect unless it works, and is on disk."""
-        state = self.now.state.model_copy(update=changes)
-        self.problem = None
+        """Nothing takes effect unless it works and is on disk."""
+        state, problem = self.now.state.model_copy(update=changes), self.problem
         grades_alike = changes.keys() <= {"paused", "lot"}
-        resolved = self.now._replace(state=state) if grades_alike else self._resolve(state)
-        write_state(self._data_dir, state)
+        self.problem = problem if grades_alike else None
+        try:
+            resolved = self.now._replace(state=state) if grades_alike else self._resolve(state)
+            write_state(self._data_dir, state)
+        except BaseException:
+            self.problem = problem
+            raise
         self.now = resolved
+
+    def retreat(self, **changes: Any) -> None:
+        """A pause or a rollback must not wait for the disk."""
+        try:
+            self.change(**changes)
+        except OSError as error:
+            self.now = self._resolve(self.now.state.model_copy(update=changes))
+            self.problem = f"{FILE_NAME} can't be saved, so a restart will undo this: {error}"
 
     def set_threshold(self, order: SetThreshold) -> None:
         if not self._config.uses_model:
@@ -76,7 +90,7 @@ class Grading:
 
     def roll_back(self, sha256: str) -> None:
         successors = self.now.state.successors.items()
-        self.change(
+        self.retreat(
             successors={base: [s for s in kept if s != sha256] for base, kept in successors}
         )
 

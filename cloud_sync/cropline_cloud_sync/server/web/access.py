@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 from importlib import resources
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs
 
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.sessions import SessionMiddleware
@@ -83,7 +83,7 @@ class _Guard:
             return self._is_token(token)
         # A browser sends the cookie for other sites' requests too, but it names them.
         origin = headers.get("origin")
-        ours = origin is None or urlsplit(origin).netloc == headers.get("host")
+        ours = origin is None or origin.partition("://")[2] == headers.get("host")
         return ours and bool(connection.session.get("in"))
 
     def _is_token(self, given: str) -> bool:

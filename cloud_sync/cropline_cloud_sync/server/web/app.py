@@ -1,9 +1,11 @@
 """Puts the API, the metrics and the pages behind one guard."""
 
+import json
 from pathlib import Path
 
 import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from nicegui import ui
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -44,6 +46,12 @@ def make_app(home: Home, coordinator: Coordinator, ingest: Worker) -> ASGIApp:
     @app.exception_handler(InputError)
     def refuse(_request: Request, error: InputError) -> Response:
         return JSONResponse({"detail": str(error)}, 404 if isinstance(error, NotFound) else 409)
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(_request: Request, error: RequestValidationError) -> Response:
+        # FastAPI's own answer repeats the input, which may be no valid JSON.
+        problems = [{key: each[key] for key in ("loc", "msg")} for each in error.errors()]
+        return Response(json.dumps({"detail": problems}), 422, media_type="application/json")
 
     @app.exception_handler(OSError)
     @app.exception_handler(sa.exc.OperationalError)
