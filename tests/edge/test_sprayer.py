@@ -211,6 +211,16 @@ def test_only_green_on_green_keeps_a_buffer_round_the_crop(tmp_path, field_model
     assert [record["spared"] for record in rejected] == [not crop_hit, False]
 
 
+@pytest.mark.parametrize("speed_km_h", [2, 3, 6])
+def test_a_tile_never_grows_into_its_neighbour(tmp_path, field_model, speed_km_h):
+    targets = {"targets.mode": "disease", "targets.units": "tiles", "targets.max_plant_mm": 125}
+    changes = WITH_MODEL | targets | {"camera.0.tilt_deg": 0, "travel.speed_km_h": speed_km_h}
+    tamper = sown((2000, 62.5, 120, "rot"), speed_km_h=speed_km_h)
+    run = spray(tmp_path, changes, field_model, tamper=tamper)
+    sizes_mm = [max(record["size_mm"]) for record in run.records if "size_mm" in record]
+    assert max(sizes_mm) == pytest.approx(125, abs=15)
+
+
 def leafy(along_mm, left_mm):
     return [(along_mm + 72 * n, left_mm, 60, "vegetation") for n in (-1, 0, 1)]
 

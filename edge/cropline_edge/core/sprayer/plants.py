@@ -53,7 +53,10 @@ def match(
     """Yield the plant for each box of one frame, by the box's index, and add the new ones."""
     known = [(pose.to_local(plant.place), plant) for plant in plants]
     taken: set[Plant] = set()
-    for index, box in enumerate(boxes):
+    # Largest first, or the sliver of a tile that is coming into view would claim its neighbour.
+    for index, box in sorted(
+        enumerate(boxes), key=lambda each: -each[1].half_length_mm * each[1].half_width_mm
+    ):
         near = [
             (_overlap(box, local, plant, slack_mm), n)
             for n, (local, plant) in enumerate(known)
