@@ -18,6 +18,8 @@ class Prediction:
     """From 0 to 1; higher is worse."""
     defect: str
     """The likeliest class that is not good."""
+    foreign: bool = False
+    """The view is nothing like the model's training pictures."""
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,10 @@ def test_one_station_first_then_the_rest_and_back_again(
         cv2.imwrite(str(tmp_path / f"more/Rot/{number}.png"), next(Fruit(["rot"]))[number:])
     for added in (3, 0):
         options = "--data", server.folder, "--crop", "apples", "--json"
-        assert json.loads(cropline("import", tmp_path / "more", *options).stdout)["added"] == added
+        assert (
+            json.loads(cropline("add-pictures", tmp_path / "more", *options).stdout)["added"]
+            == added
+        )
     assert set(server.get("crops")[0]["labels"]) == {"good", "mould", "rot", "scab"}
 
     path = f"models/{server.post('retrain?crop=apples')['id']}"

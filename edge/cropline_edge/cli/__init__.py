@@ -13,8 +13,14 @@ from cropline_edge.cli import (
     calibrate_commands,
     cloud_commands,
     commission_commands,
+    compare_commands,
     demo_command,
+    import_command,
+    measure_command,
     model_commands,
+    recipe_commands,
+    report_command,
+    segment_command,
     simulation_commands,
     sprayer_commands,
     station_commands,
@@ -26,9 +32,9 @@ EXTRA_BY_MODULE = {
     **dict.fromkeys(["alembic", "amqtt", "fastapi", "fsspec", "nicegui"], "cloud"),
     **dict.fromkeys(["prometheus_client", "sqlalchemy", "uvicorn"], "cloud"),
     **dict.fromkeys(["distributed", "psycopg", "s3fs"], "fleet"),
-    "huggingface_hub": "train",
-    "onnx": "train",
-    "safetensors": "train",
+    **dict.fromkeys(["huggingface_hub", "onnx", "safetensors"], "train"),
+    **dict.fromkeys(["timm", "torch", "torchvision"], "deep"),
+    **dict.fromkeys(["scipy", "skimage", "skl2onnx", "sklearn", "threadpoolctl"], "classical"),
 }
 
 app = typer.Typer(
@@ -41,7 +47,13 @@ app = typer.Typer(
 app.add_typer(demo_command.app)
 app.add_typer(simulation_commands.app)
 app.add_typer(model_commands.app)
+app.add_typer(import_command.app)
+app.add_typer(segment_command.app)
+app.add_typer(measure_command.app)
+app.add_typer(compare_commands.app)
 app.add_typer(station_commands.app)
+app.add_typer(recipe_commands.app)
+app.add_typer(report_command.app)
 app.add_typer(cloud_commands.app)
 app.add_typer(sprayer_commands.app)
 app.add_typer(commission_commands.app)

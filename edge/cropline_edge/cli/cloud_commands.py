@@ -138,7 +138,7 @@ def enrol(
         log.info("It takes effect when mosquitto reloads, which the installed services see to.")
 
 
-@app.command("import")
+@app.command("add-pictures")
 def import_labels(
     pictures: DataFolder, data: ServerFolder, crop: Crop = None, as_json: JsonFlag = False
 ) -> None:

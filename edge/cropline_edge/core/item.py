@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from cropline_edge.config.schema import END, Config
 from cropline_hardware.motion.messages import Outcome
@@ -11,6 +11,14 @@ from cropline_models.fusion import Decision, Prediction, fuse
 
 Problem = Literal["no-frame", "not-found", "cut-off", "late", "error", "skipped"]
 Record = dict[str, Any]
+
+
+class Measurer(Protocol):
+    def view(self, picture: Any, pose: Any) -> Any:
+        """Measure one view, beside its classification. None if the item can't be made out."""
+
+    def item(self, measured: list[Any]) -> dict[str, float]:
+        """Combine what `view` gave, for one or more views, into the item's figures."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class Rule:
     k: int
     model_sha256: str
     classify: Callable[[Any], Prediction]  # Carried along; the core never calls it.
+    measurer: Measurer | None = None
 
 
 @dataclass(eq=False)
@@ -35,6 +44,8 @@ class View:
     exposed_at_ns: int | None = None
     classified_at_ns: int | None = None
     picture: Any = field(default=None, repr=False)  # Carried along; the core never looks at it.
+    pose: Any = field(default=None, repr=False)  # Where the picture was taken from; likewise.
+    measured: Any = field(default=None, repr=False)
 
     def taken(self, exposed_at_ns: int) -> None:
         self.problem, self.exposed_at_ns = "late", exposed_at_ns

@@ -50,7 +50,7 @@ def gather(db: sa.Connection, crop_id: int) -> Material:
     if min(good_count, len(training) - good_count) < MIN_TRAINING_A_SIDE:
         raise InputError(
             f"too few labels to train on: {good_count} good and {len(training) - good_count} bad, "
-            f"and it takes {MIN_TRAINING_A_SIDE} of each. Label more, or use `cropline import`."
+            f"and it takes {MIN_TRAINING_A_SIDE} of each. Label more, or use `cropline add-pictures`."
         )
     # The test can't show the loss of a defect that the line doesn't carry just now.
     examples = Counter(row.label for row in training)
@@ -58,7 +58,7 @@ def gather(db: sa.Connection, crop_id: int) -> Material:
     if rare := [name for name in defects if examples[name] < MIN_A_KNOWN_DEFECT]:
         raise InputError(
             f"a new model would forget {', '.join(rare)}, with under {MIN_A_KNOWN_DEFECT} items to "
-            "train on. Label more, or add the first model's pictures with `cropline import`."
+            "train on. Label more, or add the first model's pictures with `cropline add-pictures`."
         )
     return Material(profile, has_file, training, held_out, bad, weights, keys)
 

@@ -1,0 +1,5 @@
+"""`compare` and `features`."""
+
+import typer
+
+app = typer.Typer()

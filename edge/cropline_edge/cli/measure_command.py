@@ -1,0 +1,5 @@
+"""`measure`."""
+
+import typer
+
+app = typer.Typer()

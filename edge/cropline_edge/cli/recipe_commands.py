@@ -1,0 +1,5 @@
+"""Recipes, lots and shifts."""
+
+import typer
+
+app = typer.Typer()

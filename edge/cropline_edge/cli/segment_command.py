@@ -1,0 +1,5 @@
+"""`segment`."""
+
+import typer
+
+app = typer.Typer()
