@@ -50,7 +50,7 @@ def gather(db: sa.Connection, crop_id: int) -> Material:
     if min(good_count, len(training) - good_count) < MIN_TRAINING_A_SIDE:
         raise InputError(
             f"too few labels to train on: {good_count} good and {len(training) - good_count} bad, "
-            f"and it takes {MIN_TRAINING_A_SIDE} of each. Label more, or use `cropline add-pictures`."
+            f"and it takes {MIN_TRAINING_A_SIDE} of each. Label more, or see `add-pictures`."
         )
     # The test can't show the loss of a defect that the line doesn't carry just now.
     examples = Counter(row.label for row in training)
