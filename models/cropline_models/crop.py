@@ -22,6 +22,14 @@ def to_square(bgr: Bgr, side_px: int) -> Bgr:
     return cast(Bgr, cv2.resize(bgr, (side_px, side_px), interpolation=cv2.INTER_LINEAR))
 
 
+def centre_square(bgr: Bgr, side_px: int) -> Bgr:
+    """Cut the longer side to the shorter, for imported models that were trained so."""
+    require_bgr(bgr)
+    kept_px = min(bgr.shape[:2])
+    top, left = ((length - kept_px) // 2 for length in bgr.shape[:2])
+    return to_square(bgr[top : top + kept_px, left : left + kept_px], side_px)
+
+
 def require_bgr(bgr: object) -> None:
     if not isinstance(bgr, np.ndarray):
         raise InputError(f"expected a picture as a numpy array, not {type(bgr).__name__}.")

@@ -34,7 +34,7 @@ class Decision:
 def fuse(views: Sequence[Prediction | None], threshold: float, k: int = 1) -> Decision:
     """Reject an item when `k` of its views, or all if it has fewer, score `threshold` or more.
 
-    `None` is a failed view: the item is then uninspected, unless the other views condemn it.
+    `None` is a failed view. With one, or a foreign one, an item not condemned is uninspected.
     The item's score is that of its k-th worst view, so the verdict follows from the score.
 
     >>> fuse([Prediction("good", 0.1, "rot"), Prediction("scab", 0.9, "scab"), None], 0.5)
@@ -52,7 +52,7 @@ def fuse(views: Sequence[Prediction | None], threshold: float, k: int = 1) -> De
         for view in condemning:
             evidence[view.defect] += view.score
         return Decision("reject", max(evidence, key=evidence.__getitem__), seen[k - 1].score)
-    if not seen or len(seen) < len(views):
+    if not seen or len(seen) < len(views) or any(view.foreign for view in seen):
         return Decision("uninspected", None, None)
     votes = Counter(view.label for view in reversed(seen))  # A tie goes to the best view.
     return Decision("pass", votes.most_common(1)[0][0], seen[k - 1].score)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -15,6 +15,12 @@ FORMAT_VERSION = 1
 METADATA_KEY = "cropline"
 INPUT_NAME = "bgr"
 OUTPUT_NAME = "logits"
+FOREIGN_NAME = "foreignness"
+HEAT_NAME = "heat"
+MASK_NAME = "mask_logits"
+EXPLAIN_NAME = "explain"
+
+Method = Literal["quick", "deep", "good-only", "masks", "imported", "classical", "chain"]
 
 _Showing = Annotated[list[float], Field(min_length=1)]
 _Items = Annotated[list[Annotated[list[_Showing], Field(min_length=1)]], Field(min_length=1)]
@@ -26,7 +32,7 @@ class _Section(BaseModel):
 
 
 class Crop(_Section):
-    rule: Literal["stretch"] = "stretch"
+    rule: Literal["stretch", "centre"] = "stretch"
     side_px: int = Field(ge=16, le=2048)
 
 
@@ -53,11 +59,13 @@ class Validation(_Section):
 
 class ModelInfo(_Section):
     format_version: int = FORMAT_VERSION
+    method: Method = "quick"
     classes: tuple[str, ...]
     good: tuple[str, ...]
     demo: bool
     backbone: str
     crop: Crop
+    extractor: dict[str, Any] | None = None
     rule: Rule
     held_out: HeldOut = Field(repr=False)
     validation: Validation

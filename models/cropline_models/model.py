@@ -1,19 +1,33 @@
 """Loading a model file and classifying pictures with it."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from cropline_models.calibration import Calibration, Rule
-from cropline_models.crop import to_square
+from cropline_models.crop import centre_square, require_bgr, to_square
 from cropline_models.errors import InputError
 from cropline_models.fusion import Prediction
-from cropline_models.info import OUTPUT_NAME, parse_info, self_test_picture
+from cropline_models.info import (
+    EXPLAIN_NAME,
+    FOREIGN_NAME,
+    HEAT_NAME,
+    MASK_NAME,
+    OUTPUT_NAME,
+    Crop,
+    parse_info,
+    self_test_picture,
+)
+from cropline_models.masks import Mask
 from cropline_models.pictures import Bgr
 from cropline_models.runtime import Session
 from cropline_models.scoring import Scorer
@@ -33,6 +47,8 @@ class Model:
                 "is damaged, or not a self-contained ONNX file. Name a model from cropline train."
             ) from error
         self.info = parse_info(self._session.metadata)
+        self._input = graph_input(self.info.crop, self.info.extractor)
+        self._outputs = [OUTPUT_NAME, *self._session.outputs & {FOREIGN_NAME}]
         if not self._passes_self_test():
             raise InputError("fails its self-test. Copy it again, or train it again.")
         self._scorer = Scorer(self.info.classes, self.info.good)
@@ -41,8 +57,31 @@ class Model:
 
     def classify(self, bgr: Bgr) -> Prediction:
         """Judge one view: a uint8 BGR picture of any size, filled by the item."""
-        square = to_square(bgr, self.info.crop.side_px)
-        return self._scorer.predict(self._session.run(square[None], OUTPUT_NAME)[0].tolist())
+        logits, *foreignness = self._session.run_all(self._input(bgr), self._outputs)
+        foreign = any(each.item() >= 1 for each in foreignness)
+        return self._scorer.predict(logits[0].tolist(), foreign)
+
+    def defect_map(self, bgr: Bgr) -> NDArray[np.uint8] | None:
+        """A small square to stretch over the picture: 0 where it is sound, up to 255 at a defect.
+
+        Imported and classical models can't tell.
+        """
+        if HEAT_NAME not in self._session.outputs:
+            return None
+        (heat,) = self._session.run_all(self._input(bgr), [HEAT_NAME], EXPLAIN_NAME)
+        return np.asarray(cv2.convertScaleAbs(heat[0, 0], alpha=255), np.uint8)
+
+    def segment(self, bgr: Bgr) -> Mask:
+        """A label for each pixel: 0 background, 1 item, 2 defect, 3 stem end."""
+        if MASK_NAME not in self._session.outputs:
+            raise InputError("this model gives no masks. Make one with cropline train --masks.")
+        first, *others = self._session.run(self._input(bgr), MASK_NAME)[0]
+        labels, best = np.zeros(bgr.shape[:2], np.uint8), cv2.resize(first, bgr.shape[1::-1])
+        for label, plane in enumerate(others, 1):
+            logits = cv2.resize(plane, bgr.shape[1::-1])
+            np.putmask(labels, logits > best, label)
+            np.maximum(best, logits, out=best)
+        return labels
 
     def rule(
         self,
@@ -73,11 +112,27 @@ class Model:
     def _passes_self_test(self) -> bool:
         expected = np.array([self.info.self_test_logits])
         try:
-            logits = self._session.run(self_test_picture(self.info.crop.side_px)[None], OUTPUT_NAME)
+            logits = self._session.run(
+                self._input(self_test_picture(self.info.crop.side_px)), OUTPUT_NAME
+            )
         except Exception:  # The graph does not take or give what the metadata says.
             return False
         tolerance = _SELF_TEST_TOLERANCE * max(1.0, np.abs(expected).max())
         return logits.shape == expected.shape and np.allclose(logits, expected, 0, tolerance)
+
+
+def graph_input(crop: Crop, extractor: dict[str, Any] | None) -> Callable[[Bgr], NDArray[Any]]:
+    """The function that turns a picture into what a graph takes."""
+    if extractor is None:
+        square = centre_square if crop.rule == "centre" else to_square
+        return lambda bgr: square(bgr, crop.side_px)[None]
+    extract = import_module("cropline_models.classical").extractor(extractor)
+
+    def features(bgr: Bgr) -> NDArray[np.float32]:
+        require_bgr(bgr)
+        return np.asarray(extract(bgr), np.float32)[None]
+
+    return features
 
 
 def load(path: str | PathLike[str], threads: int = 1) -> Model:

@@ -1,7 +1,8 @@
 """The one place that imports onnxruntime, with its telemetry off."""
 
 import os
-from typing import cast
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +33,18 @@ class Session:
             graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
         )
         self._input_name: str = self._session.get_inputs()[0].name
+        self.outputs = {output.name for output in self._session.get_outputs()}
+        self._switches = [each.name for each in self._session.get_overridable_initializers()]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
-    def run(self, batch: NDArray[np.uint8], output: str) -> NDArray[np.float32]:
-        result = self._session.run([output], {self._input_name: batch})
-        return cast(NDArray[np.float32], result[0])
+    def run(self, batch: NDArray[Any], output: str) -> NDArray[np.float32]:
+        return self.run_all(batch, [output])[0]
+
+    def run_all(
+        self, batch: NDArray[Any], outputs: Sequence[str], switch: str | None = None
+    ) -> list[NDArray[np.float32]]:
+        """`switch` names a flag of the graph to turn on, if it has one."""
+        feed = {self._input_name: batch}
+        if switch and switch in self._switches:
+            feed[switch] = np.array(True)
+        return cast(list[NDArray[np.float32]], self._session.run(outputs, feed))

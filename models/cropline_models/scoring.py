@@ -20,11 +20,12 @@ class Scorer:
         bad, good = (_log_sum_exp([logits[i] for i in side]) for side in (self._bad, self._good))
         return min(max(bad - good, -MAX_LOG_ODDS), MAX_LOG_ODDS)
 
-    def predict(self, logits: Sequence[float]) -> Prediction:
+    def predict(self, logits: Sequence[float], foreign: bool = False) -> Prediction:
         return Prediction(
             label=self._classes[max(range(len(logits)), key=logits.__getitem__)],
             score=1 / (1 + math.exp(-self.log_odds(logits))),
             defect=self._classes[max(self._bad, key=logits.__getitem__)],
+            foreign=foreign,
         )
 
 
