@@ -16,7 +16,7 @@ _MAX_TINT = 0.35
 def draw(bgr: Bgr, defect_map: NDArray[np.uint8]) -> Bgr:
     """A copy of the picture, tinted where a defect is likely and outlined where it is likelier."""
     heat = cv2.resize(defect_map, bgr.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-    tint = np.interp(np.arange(256), (_TINT_FROM, 255), (0, _MAX_TINT)).astype(np.float32)[heat]
+    tint = np.interp(heat, (_TINT_FROM, 255), (0, _MAX_TINT)).astype(np.float32)
     drawn = cv2.blendLinear(np.full_like(bgr, _MARK_BGR), bgr, tint, 1 - tint)
     inside = (heat >= _OUTLINE_FROM).view(np.uint8)
     outlines, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)

@@ -61,6 +61,10 @@ class Model:
         foreign = any(each.item() >= 1 for each in foreignness)
         return self._scorer.predict(logits[0].tolist(), foreign)
 
+    def logits(self, bgr: Bgr) -> list[float]:
+        """One for each of `info.classes`."""
+        return list(self._session.run(self._input(bgr), OUTPUT_NAME)[0].tolist())
+
     def defect_map(self, bgr: Bgr) -> NDArray[np.uint8] | None:
         """A small square to stretch over the picture: 0 where it is sound, up to 255 at a defect.
 

@@ -34,7 +34,9 @@ EXTRA_BY_MODULE = {
     **dict.fromkeys(["distributed", "psycopg", "s3fs"], "fleet"),
     **dict.fromkeys(["huggingface_hub", "onnx", "safetensors"], "train"),
     **dict.fromkeys(["timm", "torch", "torchvision"], "deep"),
-    **dict.fromkeys(["scipy", "skimage", "skl2onnx", "sklearn", "threadpoolctl"], "classical"),
+    **dict.fromkeys(
+        ["joblib", "scipy", "skimage", "skl2onnx", "sklearn", "threadpoolctl"], "classical"
+    ),
 }
 
 app = typer.Typer(

@@ -6,12 +6,15 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cropline_edge.cli.output import JsonFlag, print_json
 from cropline_models.progress import Progress, quiet
+
+if TYPE_CHECKING:
+    from cropline_models.info import ModelInfo
 
 app = typer.Typer()
 
@@ -34,48 +37,51 @@ CondemningViews = Annotated[
         "--k", metavar="K", help="Reject an item when K views condemn it. A new model's K is 1."
     ),
 ]
+OutputModel = Annotated[
+    Path, typer.Option("--output", "-o", metavar="M.onnx", help="The model to write.")
+]
+Good = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="CLASS",
+        help="A class that passes; repeat for more. "
+        "By default: good, healthy, fresh, sound or normal.",
+    ),
+]
+GroupBy = Annotated[
+    str | None,
+    typer.Option(metavar="REGEX", help="Hold out together items whose names share the match."),
+]
+Views = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Views an item on the rig. By default, as in DATA."),
+]
+Backbone = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DIR",
+        help="A folder with model.safetensors, or `random` for untrained weights. "
+        "By default they come from the model hub.",
+    ),
+]
 
 
 @app.command()
 def train(
     data: DataFolder,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="M.onnx", help="The model to write.")
-    ],
-    good: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="CLASS",
-            help="A class that passes; repeat for more. "
-            "By default: good, healthy, fresh, sound or normal.",
-        ),
-    ] = None,
-    group_by: Annotated[
-        str | None,
-        typer.Option(metavar="REGEX", help="Hold out together items whose names share the match."),
-    ] = None,
-    views: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Views an item on the rig. By default, as in DATA."),
-    ] = None,
+    output: OutputModel,
+    good: Good = None,
+    group_by: GroupBy = None,
+    views: Views = None,
     k: CondemningViews = None,
     max_good_lost: MaxGoodLost = None,
     max_bad_passed: MaxBadPassed = None,
-    backbone: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DIR",
-            help="A folder with model.safetensors, or `random` for untrained weights. "
-            "By default they come from the model hub.",
-        ),
-    ] = None,
+    backbone: Backbone = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a model, calibrate it for whole items, and write a report beside it."""
     from cropline_models import training
     from cropline_models.training.backbone import choose_weights
-    from cropline_models.training.saving import report_path
-    from cropline_models.training.summary import summarise
 
     with progress_bars() as progress:
         info = training.train(
@@ -90,9 +96,16 @@ def train(
             max_bad_passed=max_bad_passed,
             progress=progress,
         )
+    print_trained(info, output, as_json)
+
+
+def print_trained(info: "ModelInfo", output: Path, as_json: bool) -> None:
+    from cropline_models.training.saving import report_path
+    from cropline_models.training.summary import summarise
+
     files = {"model": _shown(output), "report": _shown(report_path(output))}
     if as_json:
-        described = info.model_dump(include={"classes", "good", "backbone"})
+        described = info.model_dump(include={"classes", "good", "method", "backbone"})
         print_json(files | described | asdict(info.rule) | info.validation.model_dump())
     else:
         _print_rows(summarise(info) | {name.capitalize(): path for name, path in files.items()})

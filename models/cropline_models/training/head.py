@@ -47,12 +47,12 @@ def _fit(ridge: Ridge, labels: NDArray[np.intp], plan: Plan) -> Head:
     targets = np.eye(len(plan.classes), dtype=np.float32)[labels]
     trials = {penalty: ridge.held_out(targets, penalty) for penalty in _PENALTIES}
     penalty = min(trials, key=lambda tried: np.mean((trials[tried] - targets[:, None]) ** 2))
-    gain = _choose_gain(trials[penalty], targets, len(plan.items))
+    gain = choose_gain(trials[penalty], targets, len(plan.items))
     kernel, bias = ridge.fit(targets, penalty)
     return Head(ridge.mean, gain * kernel, gain * bias, gain * trials[penalty])
 
 
-def _choose_gain(outputs: Floats, targets: Floats, item_count: int) -> np.float32:
+def choose_gain(outputs: Floats, targets: Floats, item_count: int) -> np.float32:
     """The factor that makes a softmax of held-out outputs a fair probability."""
     # As in Platt scaling, so many items can't prove certainty, and so scores don't saturate.
     doubt = 2 / (item_count + 2)
