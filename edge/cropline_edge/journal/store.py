@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Literal
 
 from cropline_models.errors import InputError
 
@@ -14,6 +15,9 @@ MAX_WAITING_SAMPLES = 3000
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS items (seq INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS items_by_lot ON items (json_extract(record, '$.lot'));
+CREATE INDEX IF NOT EXISTS items_by_shift ON items (json_extract(record, '$.shift'));
+CREATE TABLE IF NOT EXISTS periods (seq INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS alarms (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, key TEXT NOT NULL, message TEXT
 );
@@ -56,14 +60,32 @@ class Journal:
             self._db.executescript(SCHEMA)
         self.id: str = self._db.execute("SELECT journal FROM uplink").fetchone()[0]
 
-    def append(self, records_json: Iterable[str], alarms: Iterable[AlarmRow] = ()) -> None:
+    def append(
+        self,
+        records_json: Iterable[str],
+        alarms: Iterable[AlarmRow] = (),
+        periods_json: Iterable[str] = (),
+    ) -> None:
         with self._db:
             self._db.executemany("INSERT INTO items VALUES (NULL, ?)", zip(records_json))
             self._db.executemany("INSERT INTO alarms VALUES (NULL, ?, ?, ?)", alarms)
+            self._db.executemany("INSERT INTO periods VALUES (NULL, ?)", zip(periods_json))
 
     def records(self, last: int | None = None) -> Iterator[str]:
         query = "SELECT record FROM items WHERE seq > ifnull((SELECT max(seq) FROM items) - ?, 0)"
         return (record for (record,) in self._db.execute(f"{query} ORDER BY seq", (last,)))
+
+    def records_of(self, label: Literal["lot", "shift"], name: str) -> Iterator[str]:
+        query = f"SELECT record FROM items WHERE json_extract(record, '$.{label}') = ? ORDER BY seq"
+        return (record for (record,) in self._db.execute(query, (name,)))
+
+    def periods(self, after_seq: int = 0, limit: int = -1) -> list[tuple[int, str]]:
+        query = "SELECT * FROM periods WHERE seq > ? ORDER BY seq LIMIT ?"
+        return self._db.execute(query, (after_seq, limit)).fetchall()
+
+    def last_period(self) -> str | None:
+        rows = self._db.execute("SELECT record FROM periods ORDER BY seq DESC LIMIT 1")
+        return next((record for (record,) in rows.fetchall()), None)
 
     def after(self, seq: int, limit: int) -> list[tuple[int, str]]:
         query = "SELECT * FROM items WHERE seq > ? ORDER BY seq LIMIT ?"
