@@ -89,7 +89,10 @@ class Health(Versioned):
     nonce: Text
     line_ok: bool
     paused: bool
+    state: Text | None = None
+    """That of the current period."""
     lot: Text | None
+    shift: Text | None = None
     recipe: Text | None
     model: Sha256
     items_with_model: Count
@@ -146,6 +149,11 @@ class SetLot(Body):
     lot: Text | None
 
 
+class SetShift(Body):
+    name: Literal["shift"] = "shift"
+    shift: Text | None
+
+
 class SetRecipe(Body):
     name: Literal["recipe"] = "recipe"
     recipe: Text | None
@@ -183,9 +191,11 @@ class RollBack(Body):
     sha256: Sha256
 
 
-OperatorAction = Annotated[Pause | SetLot | SetRecipe | SetThreshold, Field(discriminator="name")]
+OperatorAction = Annotated[
+    Pause | SetLot | SetShift | SetRecipe | SetThreshold, Field(discriminator="name")
+]
 Action = Annotated[
-    Pause | SetLot | SetRecipe | SetThreshold | Watch | Install | RollBack,
+    Pause | SetLot | SetShift | SetRecipe | SetThreshold | Watch | Install | RollBack,
     Field(discriminator="name"),
 ]
 
