@@ -3,42 +3,51 @@
 import re
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cropline_models.decoding import jpeg
+from cropline_models.decoding.limits import MAX_PIXELS, too_large
 from cropline_models.errors import InputError
 
 Bgr: TypeAlias = NDArray[np.uint8]
 """A picture: rows, columns, then blue, green and red."""
 
-# HEIC and AVIF are listed so that one that can't be decoded is reported rather than passed over.
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif"}
-    | {".ppm", ".pgm", ".pnm", ".jp2", ".heic", ".heif", ".avif"}
+    | {".ppm", ".pgm", ".pnm", ".jp2", ".heic", ".heif", ".hif", ".avif"}
 )
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "__pycache__", "lost+found"})
+_SYSTEM_FOLDERS = frozenset(
+    {"__MACOSX", "@eaDir", "__pycache__", "lost+found"}
+    | {"$RECYCLE.BIN", "System Volume Information", "#recycle"}
+)
+_MAX_BYTES = 8 * MAX_PIXELS  # Four channels of 16 bits.
 
 
-def read_picture(path: str | PathLike[str]) -> Bgr:
-    """Read a picture as 8-bit BGR, turned upright by its EXIF tag."""
+def read_picture(path: str | PathLike[str], min_side_px: int | None = None) -> Bgr:
+    """Read a picture as a person sees it: upright, 8-bit, in sRGB, on white where transparent.
+
+    With `min_side_px`, a JPEG may come back reduced, with neither side shorter than that.
+    """
     try:
-        encoded = np.fromfile(path, np.uint8)
+        if Path(path).stat().st_size > _MAX_BYTES:
+            raise too_large()
+        return decode_picture(Path(path).read_bytes(), min_side_px)
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}. Check the path.") from None
-    try:
-        # Unlike imread, imdecode refuses a truncated JPEG instead of filling it with grey.
-        picture = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
-    except cv2.error:
-        picture = None
-    if picture is None:
-        raise InputError(
-            f"{path} is empty, cut short or not a picture that can be read. "
-            "Save it again as JPEG or PNG, or remove it."
-        )
-    return cast(Bgr, picture)
+    except InputError as error:
+        raise InputError(f"{path} {error}") from None
+
+
+def decode_picture(encoded: bytes, min_side_px: int | None = None) -> Bgr:
+    """`read_picture` for a file's content. An error's message continues the file's name."""
+    if encoded.startswith(jpeg.SIGNATURE):
+        return jpeg.decode(encoded, min_side_px)
+    from cropline_models.decoding import other_formats
+
+    return other_formats.decode(encoded)
 
 
 def list_pictures(folder: str | PathLike[str]) -> list[Path]:
