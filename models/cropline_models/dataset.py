@@ -1,16 +1,27 @@
 """Labelled folders: `DATA/<class>/<picture>` or `DATA/<class>/<item>/<view>`."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from cropline_models.errors import InputError
 from cropline_models.pictures import list_folders, list_pictures
 
 GOOD_NAMES = ("good", "healthy", "fresh", "sound", "normal")
-_SPLIT_NAMES = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
+
+Purpose: TypeAlias = Literal["train", "test", "calibrate"]
+
+_PART = re.compile(
+    r"(?P<prefix>.+[-_ ])??"
+    r"(?:(?P<train>train(?:ing|val)?)|(?P<val>val(?:id|idate|idation)?|dev)"
+    r"|(?P<test>test(?:ing)?|eval(?:uation)?|hold[-_ ]?out))"
+    r"(?:[-_ ]?(?:set|data|dataset|images|split|[0-9]+))?"
+)
+_PLAIN_PARTS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
 _LAYOUT = "Arrange pictures as DATA/<class>/<picture>, or DATA/<class>/<item>/<view>."
 
 
@@ -23,21 +34,62 @@ class Item:
     views: tuple[Path, ...]
 
 
-def read_dataset(folder: str | os.PathLike[str]) -> list[Item]:
+def read_dataset(folder: str | os.PathLike[str], purpose: Purpose = "train") -> list[Item]:
     """List every item, class by class, in natural order. No picture is opened."""
-    class_folders = list_folders(folder)
-    if parts := [str(path) for path in class_folders if path.name.casefold() in _SPLIT_NAMES]:
-        raise InputError(f"{folder} holds parts, not classes. Name one: {' or '.join(parts)}.")
-    items = [item for path in class_folders for item in _read_class(path)]
-    if not items:
+    by_label: dict[str, list[Item]] = {}
+    for part in find_parts(folder, purpose):
+        earlier = list(by_label)
+        for path in list_folders(part):
+            label = match_class(path.name, earlier) or as_text(path.name)
+            by_label.setdefault(label, []).extend(_read_class(path, label, purpose))
+    if not (items := [item for items in by_label.values() for item in items]):
         raise InputError(f"{folder} has no class folders with pictures. {_LAYOUT}")
     return items
 
 
-def _read_class(folder: Path) -> list[Item]:
-    label = as_text(folder.name)
+def find_parts(folder: str | os.PathLike[str], purpose: Purpose = "train") -> list[Path]:
+    """The folder itself or, if it is split, the parts that serve the purpose.
+
+    Training takes train and val, and a test takes test. Where there is no test part, val serves
+    as one and is not trained on. Calibration of a model trained elsewhere takes val, else test.
+    """
+    folders = list_folders(folder)
+    matches = {path: m for path in folders if (m := _PART.fullmatch(path.name.casefold()))}
+    # "lemons_test" is a part only beside "lemons_train"; "not_valid" is a class.
+    prefixes = {None} | {m["prefix"] for m in matches.values() if m["train"]}
+    kinds = {path: m.lastgroup for path, m in matches.items() if m["prefix"] in prefixes}
+    if ("train" not in kinds.values() and len(kinds) < len(folders)) or not kinds:
+        if stray := [path for path, kind in kinds.items() if kind == "test"]:
+            raise InputError(
+                f"{stray[0]} lies among the classes. Move them into {Path(folder, 'train')}, or "
+                "rename it if it is a class."
+            )
+        return [Path(folder)]
+    train, val, test = (
+        [path for path, kind in kinds.items() if kind == wanted and _is_used(path)]
+        for wanted in ("train", "val", "test")
+    )
+    by_purpose = {"train": train + val if test else train, "test": test or val}
+    if parts := by_purpose.get(purpose, val or test):
+        return parts
+    raise InputError(
+        f"{folder} is split into parts, and has none to {purpose} on. Add one, or name the part "
+        f"to use, such as {next(iter(kinds))}."
+    )
+
+
+def _is_used(part: Path) -> bool:
+    return bool(list_folders(part) or list_pictures(part))
+
+
+def _read_class(folder: Path, label: str, purpose: Purpose) -> list[Item]:
     items = [Item(as_text(path.name), label, (path,)) for path in list_pictures(folder)]
-    for path in list_folders(folder):
+    folders = list_folders(folder)
+    if not items and folders and all(path.name.casefold() in _PLAIN_PARTS for path in folders):
+        # Some sets are split inside each class.
+        parts = find_parts(folder, purpose)
+        return [item for part in parts for item in _read_class(part, label, purpose)]
+    for path in folders:
         if nested := [inner for inner in list_folders(path) if list_pictures(inner)]:
             raise InputError(f"the pictures in {nested[0]} lie too deep. {_LAYOUT}")
         if views := list_pictures(path):

@@ -30,7 +30,7 @@ class Evaluation:
 
 def evaluate(inspector: Inspector, data: Path, progress: Progress = quiet) -> Evaluation:
     info = inspector.model.info
-    items = read_dataset(data)
+    items = read_dataset(data, "test")
     class_by_label = {}
     for label in dict.fromkeys(item.label for item in items):
         if (known := match_class(label, info.classes)) is None:
