@@ -47,6 +47,15 @@ def read_dataset(folder: str | os.PathLike[str], purpose: Purpose = "train") -> 
     return items
 
 
+def read_test_part(folder: str | os.PathLike[str]) -> list[Item]:
+    """The items that a split folder keeps from training. Any other folder has none."""
+    trained = set(read_dataset(folder))
+    try:
+        return [item for item in read_dataset(folder, "test") if item not in trained]
+    except InputError:  # Training does not need that part, and `evaluate` says what it lacks.
+        return []
+
+
 def find_parts(folder: str | os.PathLike[str], purpose: Purpose = "train") -> list[Path]:
     """The folder itself or, if it is split, the parts that serve the purpose.
 

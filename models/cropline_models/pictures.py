@@ -1,9 +1,12 @@
 """Finding and reading picture files."""
 
+import os
 import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +14,9 @@ from numpy.typing import NDArray
 from cropline_models.decoding import jpeg
 from cropline_models.decoding.limits import MAX_PIXELS, too_large
 from cropline_models.errors import InputError
+from cropline_models.progress import Progress, quiet
 
+T = TypeVar("T")
 Bgr: TypeAlias = NDArray[np.uint8]
 """A picture: rows, columns, then blue, green and red."""
 
@@ -24,6 +29,8 @@ _SYSTEM_FOLDERS = frozenset(
     | {"$RECYCLE.BIN", "System Volume Information", "#recycle"}
 )
 _MAX_BYTES = 8 * MAX_PIXELS  # Four channels of 16 bits.
+_MAX_THREADS = 8  # Each may hold a decoded photograph.
+_BATCH = 64
 
 
 def read_picture(path: str | PathLike[str], min_side_px: int | None = None) -> Bgr:
@@ -48,6 +55,16 @@ def decode_picture(encoded: bytes, min_side_px: int | None = None) -> Bgr:
     from cropline_models.decoding import other_formats
 
     return other_formats.decode(encoded)
+
+
+def map_pictures(
+    work: Callable[[Path], T], paths: Sequence[Path], stage: str, progress: Progress = quiet
+) -> Iterator[T]:
+    """Work through picture files on every core, and give the results in order."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        for start in range(0, len(paths), _BATCH):
+            yield from pool.map(work, paths[start : start + _BATCH])
+            progress(stage, min(start + _BATCH, len(paths)), len(paths))
 
 
 def list_pictures(folder: str | PathLike[str]) -> list[Path]:
