@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.conveyor_checks import conveyor_problems, speed_problems
+from cropline_edge.config.measuring_checks import measuring_problems
 from cropline_edge.config.schema import END, Config
 from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.config.sprayer_checks import sprayer_problems
@@ -13,7 +14,7 @@ from cropline_edge.config.stand_checks import stand_problems
 
 
 def problems_in(config: Config) -> list[str]:
-    checks = pins_used_once, _cameras_differ, _regions_fit, _one_budget
+    checks = pins_used_once, _cameras_differ, _regions_fit, _one_budget, measuring_problems
     problems = [problem for check in checks for problem in check(config)]
     if isinstance(config, SprayerConfig):
         return problems or sprayer_problems(config)

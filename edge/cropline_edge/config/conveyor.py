@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cropline_edge.config.fields import Lag, LaneNumber, Position, Section
+from cropline_edge.config.measuring import Angle, Distance
 from cropline_edge.config.schema import CameraSection, Config, EjectorSection, PinSection
 
 
@@ -37,6 +38,8 @@ class BeltCamera(CameraSection):
     field_mm: float = Field(gt=0, le=10_000)
     direction: Literal["right", "left", "down", "up"]
     views: int = Field(1, ge=1, le=8)
+    angle_deg: Angle | None = None
+    distance_mm: Distance | None = None
     lanes: Annotated[list[LaneNumber], Field(min_length=1)] | None = None
 
 

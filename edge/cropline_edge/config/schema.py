@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from cropline_edge.config.devices import CameraDevice, GpioSection
 from cropline_edge.config.fields import File, Name, Pixels, Section, Share, Side
+from cropline_edge.config.measuring import ColourMatrix, MeasureSection
 from cropline_edge.config.mqtt import MqttSection
 
 FORMAT = 1
@@ -51,6 +52,7 @@ class CameraSection(CameraDevice):
     blur_px: float | None = Field(None, ge=0)
     brightness_contrast: int = Field(40, ge=1, le=255)
     colour_contrast: int = Field(12, ge=1, le=255)
+    colour_matrix: ColourMatrix | None = None
 
 
 class EjectorSection(PinSection):
@@ -64,6 +66,7 @@ class Config(Section):
     rig: str
     station: StationSection
     model: ModelSection
+    measure: MeasureSection | None = None
     outlets: OutletsSection = OutletsSection.model_validate({})
     gpio: GpioSection = GpioSection()
     line_ok: PinSection | None = None

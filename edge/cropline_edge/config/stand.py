@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cropline_edge.config.fields import Section
+from cropline_edge.config.measuring import Angle, Distance
 from cropline_edge.config.schema import CameraSection, Config, EjectorSection, PinSection
 from cropline_hardware.motion.ramp import move_s
 
@@ -52,6 +53,13 @@ class StartSection(PinSection):
     delay_ms: float = Field(1000, ge=30, le=60_000)
 
 
+class StandCamera(CameraSection):
+    field_mm: float | None = Field(None, gt=0, le=10_000)
+    angle_deg: Angle | None = None
+    tilt_deg: float = Field(0, ge=-90, le=90)
+    distance_mm: Distance | None = None
+
+
 class StandEjector(EjectorSection):
     pulse_ms: float = Field(ge=20)
 
@@ -63,7 +71,7 @@ class StandConfig(Config):
     home_switch: PinSection | None = None
     start: StartSection
     busy: PinSection | None = None
-    camera: list[CameraSection] = Field(min_length=1, max_length=8)
+    camera: list[StandCamera] = Field(min_length=1, max_length=8)
     ejector: list[StandEjector] = Field([], max_length=8)
 
     def views_on(self, lane: int) -> int:

@@ -1,0 +1,22 @@
+"""The keys for measuring. A station measures if its config has a [measure] table."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cropline_edge.config.fields import File, Section
+
+Distance = Annotated[float, Field(ge=50, le=10_000)]
+Angle = Annotated[float, Field(ge=-360, le=360)]
+Row = Annotated[list[Annotated[float, Field(ge=-20, le=20)]], Field(min_length=3, max_length=3)]
+ColourMatrix = Annotated[list[Row], Field(min_length=3, max_length=3)]
+
+
+class MeasureSection(Section):
+    distance_mm: Distance | None = None
+    scale_height_mm: float | None = Field(None, ge=0, le=1000)
+    roll: float | None = Field(None, ge=-10, le=10)
+    shape: Literal["round", "flat"] = "round"
+    model: File | None = None
+    min_spot_mm: float = Field(1.5, gt=0, le=100)
+    spot_contrast: float = Field(0.25, ge=0.05, le=0.9)

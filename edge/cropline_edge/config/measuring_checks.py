@@ -1,0 +1,29 @@
+"""Checks that a station which measures knows where its cameras are."""
+
+from collections.abc import Iterator
+
+from cropline_edge.config.conveyor import ConveyorConfig
+from cropline_edge.config.schema import Config
+from cropline_edge.config.stand import StandConfig
+
+
+def measuring_problems(config: Config) -> Iterator[str]:
+    if not (config.measure and isinstance(config, ConveyorConfig | StandConfig)):
+        return
+    for n, camera in enumerate(config.camera, 1):
+        distance_mm = camera.distance_mm or config.measure.distance_mm
+        if camera.field_mm is None:
+            yield (
+                f"camera[{n}].field_mm is missing, and [measure] needs it. "
+                "Run `cropline calibrate scale`, or remove [measure]."
+            )
+        elif distance_mm is None:
+            yield (
+                f"camera[{n}].distance_mm is missing. Without it, large fruit would measure too "
+                "large. Measure from the lens to a fruit's middle, and add it there or to [measure]."
+            )
+        elif camera.field_mm > 4 * distance_mm:
+            yield (
+                f"camera[{n}] can't see field_mm = {camera.field_mm:g} from distance_mm = "
+                f"{distance_mm:g}. Check that both are in millimetres."
+            )

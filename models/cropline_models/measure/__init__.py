@@ -1,0 +1,1 @@
+"""Size, shape, colour and defect area. `names` lists the figures, and loads no numpy."""
