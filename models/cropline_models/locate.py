@@ -75,7 +75,12 @@ class Locator:
         return blobs
 
     def crop(self, bgr: Bgr, left_mm: float, right_mm: float) -> Bgr | None:
-        """Copy the tight box of a blob in the picture last searched.
+        """Copy what is inside a blob's `box`."""
+        box = self.box(bgr, left_mm, right_mm)
+        return None if box is None else bgr[box].copy()
+
+    def box(self, bgr: Bgr, left_mm: float, right_mm: float) -> tuple[slice, slice] | None:
+        """Return the rows and columns that hold a blob in the picture last searched.
 
         Return None if the picture's side cuts the item, or another lies beside it.
         """
@@ -96,15 +101,14 @@ class Locator:
         top, bottom = max(top - 1, 0), min(bottom + 1, rows)
         left, right = max(left - 1, 0), min(right + 1, columns)
         height_px, width_px = bgr.shape[:2]
-        rough = bgr[
-            top * height_px // rows : bottom * height_px // rows,
-            left * width_px // columns : right * width_px // columns,
-        ]
+        top_px, left_px = top * height_px // rows, left * width_px // columns
+        rough = bgr[top_px : bottom * height_px // rows, left_px : right * width_px // columns]
         empty = cv2.resize(self._empty[top:bottom, left:right], rough.shape[1::-1])
         x, y, width, height = cv2.boundingRect(
             self._differences(cv2.cvtColor(rough, cv2.COLOR_BGR2YCrCb), empty)
         )
-        return rough[y : y + height, x : x + width].copy() if width else None
+        x, y = x + left_px, y + top_px
+        return (slice(y, y + height), slice(x, x + width)) if width else None
 
     def _thumbnail(self, bgr: Bgr) -> Array:
         return cv2.cvtColor(cv2.resize(bgr, self._size), cv2.COLOR_BGR2YCrCb)
