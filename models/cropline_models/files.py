@@ -4,6 +4,23 @@ import os
 import tempfile
 from pathlib import Path
 
+from cropline_models.errors import InputError
+
+
+def check_writable(path: Path, suffix: str) -> None:
+    """Make the folder of `-o`, and refuse a path that could not be written after long work."""
+    if path.suffix.lower() != suffix:
+        raise InputError(f"{path} does not end in {suffix}. Give -o a name that does.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give another name with -o.")
+    try:
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be written: {error.strerror}. Choose another folder with -o."
+        ) from None
+
 
 def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
     with tempfile.TemporaryDirectory(prefix=".cropline-", dir=path.resolve().parent) as folder:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cropline_edge.cli.output import JsonFlag, print_json
+from cropline_edge.cli.output import JsonFlag, print_json, print_rows
 from cropline_models.progress import Progress, quiet
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def print_trained(info: "ModelInfo", output: Path, as_json: bool) -> None:
         described = info.model_dump(include={"classes", "good", "method", "backbone"})
         print_json(files | described | asdict(info.rule) | info.validation.model_dump())
     else:
-        _print_rows(summarise(info) | {name.capitalize(): path for name, path in files.items()})
+        print_rows(summarise(info) | {name.capitalize(): path for name, path in files.items()})
 
 
 @app.command()
@@ -130,7 +130,7 @@ def evaluate(
     if as_json:
         print_json(asdict(result))
         return
-    _print_rows(
+    print_rows(
         {
             "Items": f"{result.items}, in {result.pictures} pictures",
             "View accuracy": f"{result.view_accuracy:.1%}",
@@ -190,12 +190,6 @@ def progress_bars() -> Iterator[Progress]:
 
     with rich.progress.Progress(console=rich.console.Console(stderr=True)) as bars:
         yield show
-
-
-def _print_rows(rows: dict[str, str]) -> None:
-    width = max(map(len, rows))
-    for name, value in rows.items():
-        print(f"{name:{width}}  {value}")
 
 
 def _share(rate: float | None, count: int) -> str:

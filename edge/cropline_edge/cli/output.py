@@ -12,6 +12,12 @@ def print_json(value: object) -> None:
     print(json.dumps(value, allow_nan=False), flush=True)
 
 
+def print_rows(rows: dict[str, str]) -> None:
+    width = max(map(len, rows))
+    for name, value in rows.items():
+        print(f"{name:{width}}  {value}")
+
+
 def ground_sentence(totals: dict[str, Any]) -> str:
     saving = "" if totals["saving"] is None else ", {saving:.0%} less than blanket spraying"
     return (
