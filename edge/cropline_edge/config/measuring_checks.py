@@ -1,16 +1,17 @@
 """Checks that a station which measures knows where its cameras are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from cropline_edge.config.conveyor import ConveyorConfig
+from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
 from cropline_edge.config.schema import Config
-from cropline_edge.config.stand import StandConfig
+from cropline_edge.config.stand import StandCamera, StandConfig
 
 
 def measuring_problems(config: Config) -> Iterator[str]:
     if not (config.measure and isinstance(config, ConveyorConfig | StandConfig)):
         return
-    for n, camera in enumerate(config.camera, 1):
+    cameras: Sequence[BeltCamera | StandCamera] = config.camera
+    for n, camera in enumerate(cameras, 1):
         distance_mm = camera.distance_mm or config.measure.distance_mm
         if camera.field_mm is None:
             yield (
@@ -20,7 +21,7 @@ def measuring_problems(config: Config) -> Iterator[str]:
         elif distance_mm is None:
             yield (
                 f"camera[{n}].distance_mm is missing. Without it, large fruit would measure too "
-                "large. Measure from the lens to a fruit's middle, and add it there or to [measure]."
+                "large. Add the distance from its lens to a fruit's middle."
             )
         elif camera.field_mm > 4 * distance_mm:
             yield (

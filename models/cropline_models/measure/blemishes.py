@@ -1,0 +1,118 @@
+"""Joins the spots of several views, so that each blemish counts once."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cropline_models.measure.pixels import Array
+from cropline_models.measure.surface import Patch
+from cropline_models.measure.view import Skin
+
+# Fruit are not balls, and they slip, so two views place one spot this far apart.
+SLACK_RAD = math.radians(10)
+END_RAD, LARGEST_END_RAD = math.radians(20), math.radians(24)
+# At a steeper slant, shade passes for a spot. A view that faces the place overrules it.
+DOUBTFUL_RAD = math.radians(50)
+
+
+class Layout:
+    """The views of one item, turned into the item's own frame."""
+
+    def __init__(self, skins: list[Skin], turns: list[Array]) -> None:
+        self.skins, self.turns = skins, turns
+        self.aims = np.array([turn @ skin.aim for skin, turn in zip(skins, turns, strict=True)])
+        self.eyes = self.aims[:, :, 2]
+        self.reach_rad = np.array([skin.reach_rad for skin in skins])
+        self.spots = [spot for skin in skins for spot in skin.spots]
+        self.views = np.array([n for n, skin in enumerate(skins) for _ in skin.spots], int)
+        middles = [turns[n] @ spot.middle for n, spot in zip(self.views, self.spots, strict=True)]
+        self.middles = np.array(middles).reshape(-1, 3)
+        self.radii_rad = np.array([spot.radius_rad for spot in self.spots])
+        self.off_rad = _angles(self.middles, self.eyes)
+        self.gaps_rad = (
+            _angles(self.middles, self.middles) - self.radii_rad[:, None] - self.radii_rad
+        )
+        self.matches = (self.gaps_rad < SLACK_RAD) & (self.views[:, None] != self.views)
+
+    def agreement(self) -> float:
+        """One up for each view that shows a spot where it should, and one down if it does not."""
+        score = 0.0
+        for view, reach_rad in enumerate(self.reach_rad):
+            apart_rad = _angles(self.middles, self.middles[self.views == view]).min(
+                1, initial=np.pi
+            )
+            fit = np.maximum(1 - apart_rad / (SLACK_RAD + self.radii_rad / 2), -1)
+            due = self.off_rad[:, view] < reach_rad - SLACK_RAD / 2
+            score += fit[(due | (fit > 0)) & (self.views != view)].sum()
+        return score
+
+    def own_mm2(self, view: int, patch: Patch) -> float:
+        """The part of a patch that no other view faces more squarely."""
+        facing = patch.points @ (self.eyes @ self.turns[view]).T
+        return float(patch.areas_mm2 @ (facing.argmax(axis=1) == view))
+
+
+class Blemishes(NamedTuple):
+    areas_mm2: list[float]
+    halo_mm2: float
+
+
+def blemishes_of(layout: Layout) -> Blemishes:
+    if not layout.spots:
+        return Blemishes([], 0.0)
+    left = ~_stem_ends(layout)
+    areas_mm2 = [
+        area for group in _groups(layout.matches, left) for area in _areas_mm2(layout, group)
+    ]
+    halos = (layout.own_mm2(n, skin.halo) for n, skin in enumerate(layout.skins) if skin.halo)
+    return Blemishes(areas_mm2, sum(halos) if areas_mm2 else 0.0)
+
+
+def _stem_ends(layout: Layout) -> Array:
+    """Flag small spots at a stem end that some view recognised, or at the calyx opposite it."""
+    pairs = zip(layout.skins, layout.turns, strict=True)
+    ends = np.array([turn @ end for skin, turn in pairs for end in skin.ends])
+    if not len(ends):
+        return np.zeros(len(layout.spots), bool)
+    # A fruit has one axis, so the one that most signs agree on is taken.
+    axis = ends[np.abs(ends @ ends.T).sum(axis=0).argmax()]
+    at_end = np.abs(layout.middles @ axis) > math.cos(END_RAD)
+    return np.asarray(at_end & (layout.radii_rad < LARGEST_END_RAD))
+
+
+def _areas_mm2(layout: Layout, group: Array) -> list[float]:
+    """The blemishes in a group of spots that lie together."""
+    views, off_rad = layout.views[group], layout.off_rad[group]
+    spots = [layout.spots[n] for n in group]
+    own_rad = off_rad[np.arange(len(group)), views]
+    if own_rad.min() > DOUBTFUL_RAD and off_rad.min(axis=1).max() < own_rad.min() - 2 * SLACK_RAD:
+        return []
+    # One view that sees it all is trusted alone, which no error in the angles can upset.
+    best = views[np.argmin([off_rad[:, view].max() for view in views])]
+    shown = [spot for spot, view in zip(spots, views, strict=True) if view == best]
+    if (views == best).all() or (
+        all(spot.whole for spot in shown) and off_rad[:, best].max() < layout.reach_rad[best]
+    ):
+        return [spot.area_mm2 for spot in shown]
+    # Otherwise each view gives the part that it faces best, and parts that overlap are joined.
+    owned = np.array([layout.own_mm2(view, spot) for view, spot in zip(views, spots, strict=True)])
+    overlap = (layout.matches & (layout.gaps_rad < 0))[np.ix_(group, group)]
+    return [float(owned[part].sum()) for part in _groups(overlap, owned > 0)]
+
+
+def _groups(links: Array, among: Array) -> Iterator[Array]:
+    left = among.copy()
+    while left.any():
+        group = np.zeros_like(left)
+        fresh = np.arange(len(left)) == left.argmax()
+        while fresh.any():
+            group |= fresh
+            fresh = links[fresh].any(axis=0) & left & ~group
+        left &= ~group
+        yield np.flatnonzero(group)
+
+
+def _angles(these: Array, those: Array) -> Array:
+    return np.asarray(np.arccos(np.clip(these @ those.T, -1, 1)))

@@ -1,0 +1,180 @@
+"""Finds the one item in a picture.
+
+No single threshold suits every background, so several are tried on a thumbnail. The outline that
+best follows real edges wins, which a shadow's does not. The full picture then places its edge.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cropline_models.crop import require_bgr
+from cropline_models.masks import Mask
+from cropline_models.measure.edge import sharpened
+from cropline_models.measure.pixels import (
+    Array,
+    Box,
+    box_of,
+    filled,
+    fitted,
+    grown,
+    largest_part,
+    outlines_of,
+    picked,
+    reduced,
+)
+from cropline_models.pictures import Bgr
+
+SEARCH_CELLS, SMALL_ITEM_CELLS, RIG_CELLS = 128, 512, 72
+MAX_DETAIL_PX = 1280
+LEVELS = (0.12, 0.25, 0.45, 0.7)  # Of the way from a channel's background to its peak.
+MIN_CELLS, SEARCH_AGAIN_CELLS, MARGIN_CELLS = 20, 36, 5
+MIN_EDGE, MIN_CONTRAST = 3.0, 8.0  # Colour differences, about ΔE.
+MIN_EDGE_OVER_TEXTURE = 2.0
+MAX_BORDER_SHARE = 0.5
+TIP_CELLS = 6
+FULL_CHROMA = 25
+LAB_TO_DELTA_E = np.array([[0.39, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]], np.float32)
+SPECK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
+
+
+class Found(NamedTuple):
+    """`bgr` is the picture's `box`, shrunk if it is huge. `mask` has the size of `bgr`."""
+
+    box: Box
+    bgr: Bgr
+    mask: Mask
+
+
+def find_outline(bgr: Bgr) -> Mask | None:
+    """Return 1 for each pixel of the item, stem included, in a uint8 BGR picture of any size.
+
+    >>> bgr = cv2.rectangle(np.zeros((90, 90, 3), np.uint8), (20, 30), (59, 49), (0, 0, 200), -1)
+    >>> int(find_outline(bgr).sum())
+    800
+    """
+    if (found := find_item(bgr)) is None:
+        return None
+    mask = np.zeros(bgr.shape[:2], np.uint8)
+    mask[found.box] = fitted(found.mask, mask[found.box])
+    return mask
+
+
+def find_item(bgr: Bgr) -> Found | None:
+    require_bgr(bgr)
+    rough = _search(bgr, SEARCH_CELLS)
+    if rough is None and max(bgr.shape) > SMALL_ITEM_CELLS:
+        rough = _search(bgr, SMALL_ITEM_CELLS)
+    return None if rough is None else close_up(bgr, rough, search_again=True)
+
+
+def close_up(bgr: Bgr, rough: Mask, *, search_again: bool = False) -> Found | None:
+    """Cut out the item that a smaller mask shows roughly, and place its edge."""
+    cells = box_of(rough, MARGIN_CELLS)
+    rows, columns = (
+        slice(round(span.start * pixels / count), round(span.stop * pixels / count))
+        for span, pixels, count in zip(cells, bgr.shape, rough.shape, strict=False)
+    )
+    detail, mask = reduced(bgr[rows, columns], MAX_DETAIL_PX), rough[cells]
+    if search_again and max(mask.shape) < min(SEARCH_AGAIN_CELLS, max(detail.shape) / 2):
+        again = _search(detail, 2 * SEARCH_AGAIN_CELLS)
+        mask = mask if again is None else again
+    # The second pass takes its colours from nearer the edge, where a round fruit is darker.
+    finer_px = 3 * max(mask.shape)
+    mask = sharpened(detail, picked(reduced(detail, max(mask.shape)), mask), mask)
+    if 1.5 * finer_px < max(detail.shape):
+        thumbnail = reduced(detail, finer_px)
+        mask = sharpened(detail, thumbnail, fitted(mask, thumbnail))
+    return Found((rows, columns), detail, mask) if cv2.countNonZero(mask) >= MIN_CELLS else None
+
+
+def outline_against(bgr: Bgr, empty: Bgr) -> Mask | None:
+    """Faster and surer, given the same place without the item, at any size."""
+    small = reduced(bgr, RIG_CELLS)
+    lab, behind = _lab(small), _lab(cv2.resize(empty, small.shape[1::-1]))
+    # A shadow dims the belt's colour along with its lightness.
+    dimming = cv2.min((lab[..., 0] + 16) / (behind[..., 0] + 16), 1)
+    tint = cv2.magnitude(*(lab[..., n] - dimming * behind[..., n] for n in (1, 2)))
+    apart = cv2.magnitude(tint, lab[..., 0] - behind[..., 0])
+    rough = _best(lab, _cuts([tint, apart], LEVELS[1:2]))
+    return None if rough is None else sharpened(bgr, small, rough)
+
+
+def _search(bgr: Bgr, cells: int) -> Mask | None:
+    lab = _lab(reduced(bgr, cells))
+    lightness, a, b = cv2.split(lab)
+    # The corners are background even where the item fills the picture.
+    down, across = (max(side // 10, 1) for side in lightness.shape)
+    corners = lab[np.r_[:down, -down:0]][:, np.r_[:across, -across:0]]
+    behind = np.median(corners.reshape(-1, 3), axis=0).tolist()
+    lighter, redder, yellower = lightness - behind[0], a - behind[1], b - behind[2]
+    tint = cv2.magnitude(redder, yellower)
+    channels = [tint, cv2.magnitude(tint, lighter), yellower, lighter, yellower + lighter]
+    return _best(lab, _cuts(channels, LEVELS))
+
+
+def _lab(bgr: Array) -> Array:
+    return cv2.transform(cv2.cvtColor(bgr, cv2.COLOR_BGR2Lab).astype(np.float32), LAB_TO_DELTA_E)
+
+
+def _cuts(channels: list[Array], levels: Iterable[float]) -> Iterator[Array]:
+    for channel in channels:
+        peak = cv2.minMaxLoc(cv2.blur(channel, (5, 5)))[1]
+        for level in levels if peak >= MIN_CONTRAST else ():
+            yield (channel > level * peak).view(np.uint8)
+
+
+def _best(lab: Array, cuts: Iterable[Array]) -> Mask | None:
+    judge = Judge(lab)
+    best_score, best = 0.0, None
+    for cut in cuts:
+        outlines = outlines_of(cv2.morphologyEx(cut, cv2.MORPH_OPEN, SPECK))
+        for outline in sorted(outlines, key=len)[-3:]:
+            if (score := judge.score(outline)) > best_score:
+                best_score, best = score, (cut, outline)
+    if best is None:
+        return None
+    cut, outline = best
+    body = filled([outline], cut)
+    # Rot that has the background's colour takes a bite out of the outline.
+    hull = filled([cv2.convexHull(outline)], cut)
+    if hull.sum() > 1.04 * body.sum() and judge.score(outlines_of(hull)[0]) > 1.1 * best_score:
+        return hull
+    return largest_part(body | (cut & grown(body, TIP_CELLS)))
+
+
+class Judge:
+    """Scores outlines: sharp all round, large, whole, colourful and near the middle."""
+
+    def __init__(self, lab: Array) -> None:
+        steps = cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        squares = cv2.transform(steps * steps, np.ones((1, 3), np.float32))
+        # The root lets an edge that is there all round beat one that is strong in places.
+        self._edges = cv2.sqrt(cv2.sqrt(squares))
+        self._texture = float(np.median(self._edges[::4, ::4])) ** 2
+        self._edges[[0, -1]] = self._edges[:, [0, -1]] = np.nan
+        self._chroma = cv2.magnitude(lab[..., 1], lab[..., 2])
+
+    def score(self, outline: Array) -> float:
+        area = cv2.contourArea(outline)
+        if area < MIN_CELLS:
+            return 0.0
+        edges = self._edges[outline[:, 0, 1], outline[:, 0, 0]]
+        inner = edges[edges == edges]
+        whole = len(inner) / len(edges)
+        if whole < 1 - MAX_BORDER_SHARE or (edge := float(inner.mean()) ** 2) < MIN_EDGE:
+            return 0.0
+        hull = cv2.convexHull(outline)
+        smooth = cv2.arcLength(hull, True) / cv2.arcLength(outline, True)
+        solid = area / cv2.contourArea(hull)
+        x, y, width, height = cv2.boundingRect(outline)
+        middle = self._chroma[y + height // 4 : y + height - height // 4]
+        chroma = cv2.mean(middle[:, x + width // 4 : x + width - width // 4])[0]
+        if chroma < MIN_CONTRAST and edge < MIN_EDGE_OVER_TEXTURE * self._texture:
+            return 0.0  # A shadow on rough ground.
+        rows, columns = self._edges.shape
+        off_middle = np.hypot((x + width / 2) / columns - 0.5, (y + height / 2) / rows - 0.5)
+        colourful = 1 + min(chroma / FULL_CHROMA, 1)
+        return float(edge * area**0.4 * whole**2 * smooth * solid * colourful * (1 - off_middle))

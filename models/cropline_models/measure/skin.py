@@ -1,0 +1,124 @@
+"""Finds the pixels that differ from an item's own sound skin.
+
+A round fruit darkens towards its edge, so each pixel is held against the skin as it is lit just
+there.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cropline_models.masks import Mask
+from cropline_models.measure.pixels import (
+    Array,
+    filled,
+    grown,
+    outlines_of,
+    picked,
+    reduced,
+    shrunk,
+)
+from cropline_models.pictures import Bgr
+
+SKIN_CELLS, LEAST_CELLS = 36, 12
+LARGEST_DIP = np.ones((13, 13), np.uint8)
+NOISE_LEVELS, GLARE_LEVEL = 10, 240
+MIN_TINT_CHANGE = 0.14
+EDGE_REACH = 0.018  # Of the item's longer side.
+# OpenCV's hues run from 0 to 180: red is 0, yellow 30 and green 60.
+LEAF_HUES, LESION_HUE, YELLOWED_HUE = (26, 90), 28, 34
+RED_HUES = (172, 8)
+AROUND = np.array([(-1, -1), (0, -1), (1, -1), (1, 0)])
+
+
+class Light(NamedTuple):
+    """Brightness is that of the strongest channel, in which blush is as bright as ground colour."""
+
+    smooth: Array  # Of a smooth ball under this light.
+    local: Array  # Of sound skin just there.
+    usual_hsv: list[int]
+
+
+def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mask, Mask]:
+    """Return the spots, and the pixels that are at least a little off."""
+    small = reduced(bgr, SKIN_CELLS)
+    skin = picked(inner, small)
+    if cv2.countNonZero(skin) < LEAST_CELLS:
+        return np.zeros_like(inner), np.zeros_like(inner)
+    light = _light_on(small, max(shrunk(skin, 1), skin, key=_is_enough))
+    hue, saturation, value = cv2.split(cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV))
+    usual_hue, usual_saturation, usual_value = light.usual_hsv
+
+    def under(level: Array, share: float) -> Array:
+        limit = cv2.convertScaleAbs(np.maximum(np.minimum(share * level, level - NOISE_LEVELS), 0))
+        return np.less(value, cv2.resize(limit, value.shape[::-1])).view(np.uint8)
+
+    if flat and LEAF_HUES[0] <= usual_hue <= LEAF_HUES[1] and usual_saturation > 50:
+        # A leaf's folds cast deep shade, so its hue says more than its brightness.
+        warm = ((hue <= min(LESION_HUE, usual_hue - 7)) | (hue > 150)) & (saturation > 25)
+        strong = (under(light.local, max(1 - 2.4 * contrast, 0.1)) | warm) & inner
+        mild = strong | (hue <= min(YELLOWED_HUE, usual_hue - 4))
+        return filled([each for each in outlines_of(strong) if len(each) > 3], inner), mild
+    strong = under(light.local, 1 - contrast) & inner
+    if RED_HUES[1] < usual_hue < RED_HUES[0] and cv2.countNonZero(strong):
+        blush = ((hue <= RED_HUES[1]) | (hue >= RED_HUES[0])) & (saturation > 130)
+        strong &= ~blush | under(light.local, 0.4)
+    if usual_saturation > 90:
+        # Mould is grey. So is glare, but that is brighter than the skin.
+        grey = inner & (saturation < 0.45 * usual_saturation)
+        if cv2.countNonZero(grey):
+            strong |= grey & (value < GLARE_LEVEL) & under(light.smooth + NOISE_LEVELS, 1.0)
+    outlines = [
+        outline
+        for outline in outlines_of(strong)
+        if len(outline) > 3 and _edge_step(bgr, inner, outline, usual_value) > 0.8 * contrast
+    ]
+    return filled(outlines, inner), under(light.local, 1 - contrast / 2) if outlines else strong
+
+
+def _is_enough(skin: Mask) -> bool:
+    return cv2.countNonZero(skin) >= LEAST_CELLS
+
+
+def _edge_step(bgr: Bgr, inner: Mask, outline: Array, usual_value: int) -> float:
+    """How sharply the colour changes across an outline. A spot has an edge, and shade has none."""
+    points = outline[:: len(outline) // 24 + 1]
+    offsets = AROUND * max(round(EDGE_REACH * max(inner.shape)), 2)
+    x, y = np.moveaxis(np.stack([points + offsets, points - offsets]), -1, 0)
+    x, y = x.clip(0, inner.shape[1] - 1), y.clip(0, inner.shape[0] - 1)
+    one, other = colours = bgr[y, x].astype(np.int16)
+    steps = np.abs(one - other).max(axis=2) / np.maximum(
+        colours.max(axis=(0, 3)), 0.6 * usual_value + 1
+    )
+    on_skin = inner[y, x].all(axis=0)
+    clear = on_skin.sum(axis=1) >= 3
+    return float((steps * on_skin).max(axis=1)[clear].mean()) if clear.any() else 0.0
+
+
+def _light_on(small: Array, skin: Array) -> Light:
+    value = np.maximum(cv2.cvtColor(small, cv2.COLOR_BGR2HSV)[..., 2], 1)
+    y, x = (np.arange(0.5, side, dtype=np.float32) * (2 / side) - 1 for side in skin.shape)
+    terms = np.empty((*skin.shape, 4), np.float32)
+    terms[..., 0], terms[..., 1], terms[..., 2] = 1, x, y[:, None]
+    terms[..., 3] = np.sqrt(np.maximum(1 - x * x - (y * y)[:, None], 0.02))
+    inside = skin > 0
+    rows, levels = terms[inside], np.log(value[inside].astype(np.float32))
+    kept = levels >= np.sort(levels)[len(levels) // 2] - 0.2
+    for _ in range(3):
+        used = rows[kept]
+        fit = np.linalg.solve(used.T @ used + np.diag([1e-6, 0.3, 0.3, 0.1]), used.T @ levels[kept])
+        misfit = np.abs(levels - rows @ fit)
+        kept = misfit <= max(0.12, misfit.min())
+    smooth = np.exp(terms @ fit.astype(np.float32))
+    usual = np.sort(small[inside][kept], axis=0)[kept.sum() // 2]
+    # Closing fills the dips that spots make, and leaves a slope into shade as it is.
+    closed = cv2.erode(
+        cv2.dilate(value * skin, LARGEST_DIP) | 255 * (1 - grown(skin, 2)), LARGEST_DIP
+    )
+    # A patch too large to be filled is no shade if it has another colour.
+    ones = np.ones(3, np.float32)
+    tints = small / (small @ ones + 1)[..., None] - usual / (usual @ ones + 1)
+    changed = grown((np.abs(tints) @ ones > MIN_TINT_CHANGE) & skin, 1)
+    local = np.where(changed, smooth, np.minimum(closed, 1.05 * smooth))
+    return Light(smooth, local, cv2.cvtColor(usual[None, None], cv2.COLOR_BGR2HSV)[0, 0].tolist())
