@@ -38,11 +38,8 @@ def mark_stem_ends(bgr: Bgr, regions: Mask, stems_px: list[Array]) -> None:
             cv2.pointPolygonTest(outline, stem.tolist(), True) > -STEM_REACH * diameter_px
             for stem in stems_px
         )
-        if (
-            (size <= LARGEST_SEPALS
-            and leafy)
-            or (size <= LARGEST_END
-            and (at_stem or _is_star(outline)))
+        if (size <= LARGEST_SEPALS and leafy) or (
+            size <= LARGEST_END and (at_stem or _is_star(outline))
         ):
             regions[box][spot > 0] = STEM_END
             near = grown((regions == STEM_END).view(np.uint8), round(STEM_REACH * diameter_px))
