@@ -16,7 +16,7 @@ class CarriedProduce:
     """Deals the data's items in a shuffled order, and starts again when they run out."""
 
     def __init__(self, data: Path, good: Collection[str], seed: int) -> None:
-        self.items = read_dataset(data)
+        self.items = read_dataset(data, "test")
         self._seed = seed
         Random(seed).shuffle(self.items)
         self._good = {*GOOD_NAMES, *(name.casefold() for name in good)}
