@@ -49,10 +49,10 @@ def read_dataset(folder: str | os.PathLike[str], purpose: Purpose = "train") -> 
 
 def read_test_part(folder: str | os.PathLike[str]) -> list[Item]:
     """The items that a split folder keeps from training. Any other folder has none."""
-    trained = set(read_dataset(folder))
     try:
+        trained = set(read_dataset(folder))
         return [item for item in read_dataset(folder, "test") if item not in trained]
-    except InputError:  # Training does not need that part, and `evaluate` says what it lacks.
+    except InputError:  # A part is missing, which the command that needs it says.
         return []
 
 

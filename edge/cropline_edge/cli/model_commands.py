@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -99,16 +99,21 @@ def train(
     print_trained(info, output, as_json)
 
 
-def print_trained(info: "ModelInfo", output: Path, as_json: bool) -> None:
+def print_trained(
+    info: "ModelInfo", output: Path, as_json: bool, more: dict[str, Any] | None = None
+) -> None:
     from cropline_models.training.saving import report_path
     from cropline_models.training.summary import summarise
 
     files = {"model": _shown(output), "report": _shown(report_path(output))}
     if as_json:
         described = info.model_dump(include={"classes", "good", "method", "backbone"})
-        print_json(files | described | asdict(info.rule) | info.validation.model_dump())
+        print_json(
+            files | described | asdict(info.rule) | info.validation.model_dump() | (more or {})
+        )
     else:
-        print_rows(summarise(info) | {name.capitalize(): path for name, path in files.items()})
+        named = {name.capitalize(): path for name, path in files.items()}
+        print_rows(summarise(info) | (more or {}) | named)
 
 
 @app.command()

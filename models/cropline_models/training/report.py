@@ -24,6 +24,9 @@ _BUDGETS = (0.01, 0.02, 0.05, 0.1)
 _VIEW_COUNTS = (1, 2, 4, 8, 16)
 _MAX_MISTAKES = 24
 _THUMBNAIL_PX = 224
+_AS_TRAINED = """Every figure comes from items that were left out of the fit that judged them. Good
+lost and bad passed are averages over turned, mirrored and softened copies of each item."""
+_AS_IMPORTED = "These figures hold only if the model was not trained on the pictures given here."
 
 
 def render_report(name: str, info: ModelInfo, plan: Plan, logits: Floats) -> str:
@@ -39,8 +42,7 @@ def render_report(name: str, info: ModelInfo, plan: Plan, logits: Floats) -> str
 <title>{title}: training report</title>
 <style>{files(__package__).joinpath("report.css").read_text("utf-8")}</style>
 <h1>{title}</h1>
-<p>Every figure comes from items that were left out of the fit that judged them. Good lost and
-bad passed are averages over turned, mirrored and softened copies of each item.</p>
+<p>{_AS_IMPORTED if info.method == "imported" else _AS_TRAINED}</p>
 <dl>{summary}</dl>
 <h2>Good lost against bad passed</h2>
 <p>Whole items, under the rule above. The dot is this model's threshold. Any other budget can be
@@ -95,6 +97,8 @@ def _confusion_matrix(plan: Plan, logits: Floats) -> str:
     np.add.at(counts, (plan.by_picture(plan.labels), logits.argmax(axis=1)), 1)
     rows = []
     for truth, (name, row) in enumerate(zip(plan.classes, counts, strict=True)):
+        if not row.any():  # An imported model may know more classes than have pictures.
+            continue
         cells = "".join(
             f'<td class="{"right" if guess == truth else "wrong"}">{n}</td>' if n else "<td>0</td>"
             for guess, n in enumerate(row)
