@@ -131,6 +131,7 @@ class BenchStation:
             rules=rules_by_lane(self.config, model),
             paused=False,
             line_ok=True,
+            moving=True,
             alarms=Alarms(),
             latest_pictures=lambda: {"top": render("preview", "good", 0, 300).bgr},
         )
@@ -220,7 +221,7 @@ def judged(rule, pictures, number=1):
     decision = fuse([view.prediction for view in views], rule.threshold, rule.k)
     record = {"number": number, "lane": 1, "model": rule.model_sha256, "threshold": rule.threshold}
     record |= {"verdict": decision.verdict, "label": decision.label, "score": decision.score}
-    record |= {"reason": None, "late": False, "double": False}
+    record |= {"reason": None, "late": False, "double": False, "sells": decision.verdict == "pass"}
     return Finished(record | {"views": [view.as_record() for view in views]}, views)
 
 

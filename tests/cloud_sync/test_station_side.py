@@ -33,8 +33,14 @@ class PowerCut(BaseException):
 @pytest.fixture
 def boot(tmp_path, weak, home):
     mqtt = BROKER | {"server_key": public_text(home.key)}
-    config = rigs.config({"station.data_dir": str(tmp_path), "mqtt": mqtt})
-    return lambda model=weak: Grading(config, config.mqtt, model, rules_by_lane, simulated=False)
+    config = rigs.config(
+        {
+            "station.data_dir": str(tmp_path),
+            "station.recipes_dir": str(tmp_path / "recipes"),
+            "mqtt": mqtt,
+        }
+    )
+    return lambda model=weak: Grading(config, model, rules_by_lane, simulated=False)
 
 
 def trial_of(grading, onnx, view_ms=1000, **changes):

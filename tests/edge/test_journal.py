@@ -26,7 +26,9 @@ def recorder_in(folder):
 
 
 def finished(number):
-    return Finished({"number": number, "verdict": "pass", "late": False, "views": []}, [])
+    return Finished(
+        {"number": number, "verdict": "pass", "sells": True, "late": False, "views": []}, []
+    )
 
 
 def test_every_item_has_one_whole_record(tmp_path, demo_model, cropline):

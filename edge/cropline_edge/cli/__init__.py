@@ -16,6 +16,7 @@ from cropline_edge.cli import (
     compare_commands,
     demo_command,
     import_command,
+    lot_commands,
     measure_command,
     model_commands,
     recipe_commands,
@@ -54,7 +55,8 @@ app.add_typer(segment_command.app)
 app.add_typer(measure_command.app)
 app.add_typer(compare_commands.app)
 app.add_typer(station_commands.app)
-app.add_typer(recipe_commands.app)
+app.add_typer(recipe_commands.app, name="recipe")
+app.add_typer(lot_commands.app)
 app.add_typer(report_command.app)
 app.add_typer(cloud_commands.app)
 app.add_typer(sprayer_commands.app)

@@ -40,6 +40,15 @@ def simulate(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the journal and saved views here.")
     ] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="The name of one of the station's, or a file.")
+    ] = None,
+    lot: Annotated[str | None, typer.Option(help="The lot that the records name.")] = None,
+    shift: Annotated[str | None, typer.Option(help="The shift that the records name.")] = None,
+    modbus: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, metavar="PORT", help="Serve the config's [modbus] here."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a config against a simulated plant, and judge where each fruit lands."""
@@ -48,15 +57,28 @@ def simulate(
 
     from cropline_edge.config.load import load_config
     from cropline_edge.demo.model import cached_demo_model
+    from cropline_edge.fleet.recipes import read_recipe, recipe_file
+    from cropline_edge.fleet.state import Order
     from cropline_edge.sim.carried import CarriedProduce
     from cropline_edge.sim.rendered import RenderedProduce
-    from cropline_edge.sim.simulation import Simulation, plant_for, simulated
+    from cropline_edge.sim.simulation import Simulation, plant_for, simulated, with_modbus
     from cropline_edge.station.any_green import AnyGreen
     from cropline_models.model import Model, load
 
     console = Console(stderr=True)
     with tempfile.TemporaryDirectory() as scratch:
-        config = simulated(load_config(path), out or Path(scratch), broker)
+        real = load_config(path)
+        config = simulated(real, out or Path(scratch), broker)
+        if modbus:
+            config = with_modbus(config, real.modbus, modbus)
+        if recipe:
+            file = recipe_file(config, recipe)
+            station = config.station.model_copy(update={"recipes_dir": file.parent})
+            config, recipe = config.model_copy(update={"station": station}), file.stem
+            if own_model := read_recipe(file, config).file.model:
+                if model:
+                    raise InputError(f"{file} names its own model. Leave out --model.")
+                model = own_model
         if model and not config.uses_model:
             raise InputError(
                 "green-on-brown uses no model. Change targets.mode, or leave out --model."
@@ -70,6 +92,10 @@ def simulate(
             CarriedProduce(pictures, loaded.info.good, seed) if pictures else RenderedProduce(seed)
         )
         simulation = Simulation(plant_for(config, produce, items, seed, fault or (), rate), loaded)
+        # What a server chose in an earlier run in this folder holds, as on a real station.
+        choices = {"recipe": recipe, "lot": lot, "shift": shift}
+        given = {key: name for key, name in choices.items() if name is not None or not broker}
+        simulation.choices = Order.changes_in(given)
         with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
             task = progress.add_task("Sorting", total=items)
             summary = simulation.run(realtime, lambda _: progress.advance(task))
@@ -97,6 +123,8 @@ def print_summary(summary: dict[str, Any], as_json: bool) -> None:
         "{late} late, {misrouted} misrouted.\n"
         "Good fruit lost: {good_lost:.1%}. Bad fruit passed: {bad_passed:.1%}.".format(**summary)
     )
+    if summary["grades"].keys() - {"pass", "reject", "uninspected"}:
+        print("Grades:", ", ".join(f"{n} {name}" for name, n in summary["grades"].items()) + ".")
     if summary.get("cycle_s"):
         print(
             "A cycle takes {cycle_s:.2f} s; turning and settling, {mechanical_s:.2f} s.".format(

@@ -49,23 +49,39 @@ def init(
 
 @app.command()
 def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
-    """Check a config and its model. Nothing moves."""
+    """Check a config, its model and its recipes, or one recipe alone. Nothing moves."""
     from cropline_edge.config.load import load_config
     from cropline_edge.config.pace import pace_of
-    from cropline_edge.station.preflight import check_files, load_station_model, missing_for_run
+    from cropline_edge.config.recipe import RecipeFile
+    from cropline_edge.config.toml_file import read_toml
+    from cropline_edge.station.preflight import (
+        check_files,
+        check_recipes,
+        load_station_model,
+        missing_for_run,
+    )
     from cropline_edge.station.rules import rules_by_lane
 
+    table = read_toml(path)
+    if not table.keys() & {"rig", "station"} and table.keys() & RecipeFile.model_fields.keys() - {
+        "format"
+    }:
+        _check_recipe_alone(path, as_json)
+        return
     config = load_config(path)
+    recipes = check_recipes(config)
     check_files(config)
     loadable = config.uses_model and config.model.path.exists()
     rules = rules_by_lane(config, load_station_model(config)) if loadable else {}
     (figures, sentence), missing = pace_of(config), missing_for_run(config)
+    missing += [text for recipe in recipes for text in recipe.missing_files()]
+    names = [recipe.path.stem for recipe in recipes]
     lanes = [
         {"lane": n, "views": config.views_on(n), "k": rule.k, "threshold": rule.threshold}
         for n, rule in rules.items()
     ]
     if as_json:
-        print_json({**figures, "lanes": lanes, "missing": missing})
+        print_json({**figures, "lanes": lanes, "recipes": names, "missing": missing})
         return
     print(f"{path} is valid. {sentence}")
     for lane in lanes:
@@ -74,8 +90,22 @@ def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
                 **lane
             )
         )
+    if names:
+        print(f"Its recipes are valid: {', '.join(names)}.")
     if missing:
         print("Still needed for `cropline run`:", *missing, sep="\n  ")
+
+
+def _check_recipe_alone(path: Path, as_json: bool) -> None:
+    from cropline_edge.fleet.recipes import read_recipe
+
+    recipe = read_recipe(path).with_model()
+    if recipe.model:
+        recipe.require_classes_of(recipe.model)
+    if as_json:
+        print_json({"recipes": [path.stem], "missing": recipe.missing_files()})
+    else:
+        print(f"{path} is a valid recipe. To check its outlets too, check the station's config.")
 
 
 @app.command()
@@ -126,6 +156,8 @@ def journal(
             if "verdict" not in (r := json.loads(text)):
                 continue  # A sprayer's ground, which `cropline map` shows.
             what = f"{r['verdict']} ({r['reason'] or r['label']})"
+            if r["rank"] is not None:
+                what += f": {' '.join(filter(None, [r['grade'], r['size']]))} by {r['rule']!r}"
             print(f"{r['time']}  {r['id']}  lane {r['lane']}  {what} -> {r['outlet'] or 'unknown'}")
 
 

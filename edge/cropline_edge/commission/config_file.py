@@ -8,7 +8,8 @@ from typing import Any
 
 import tomlkit
 
-from cropline_edge.config.load import key_text, parse_draft
+from cropline_edge.config.load import parse_draft
+from cropline_edge.config.toml_file import key_text
 
 Key = tuple[str | int, ...]
 """Such as ("camera", 0, "field_mm")."""

@@ -19,13 +19,20 @@ from cropline_edge.config.load import load_draft
 from cropline_edge.config.pace import pace_of
 from cropline_edge.config.schema import CameraSection, Config
 from cropline_edge.config.sprayer import SprayerConfig
+from cropline_edge.fleet.recipes import recipe_paths
 from cropline_edge.station.camera_keeper import DARK_LEVEL
 from cropline_edge.station.feeds import open_feeds
-from cropline_edge.station.preflight import check_files, load_station_model, missing_for_run
+from cropline_edge.station.preflight import (
+    check_files,
+    check_recipe,
+    load_station_model,
+    missing_for_run,
+)
 from cropline_hardware.cameras.discover import attached_cameras
 from cropline_hardware.errors import DeviceError
 from cropline_hardware.units import SECOND
 from cropline_models.errors import InputError
+from cropline_models.model import Model
 
 CAMERA_S, MODEL_S, FEED_S = 1.0, 1.5, 2.0
 MIN_RATE_SHARE, MAX_CLIPPED = 0.9, 0.02
@@ -35,12 +42,14 @@ LOAD_MARGIN = 1.5
 
 def findings(path: Path, write: bool) -> Iterator[Finding]:
     config = load_draft(path)
+    recipes = recipe_paths(config.station.recipes_dir)
     checks: list[tuple[str, Callable[[], Iterator[Finding]]]] = [
         ("attached cameras", _attached),
         *((f"camera {each.name!r}", partial(_camera, config, each)) for each in config.camera),
         ("pins", partial(_pins, config)),
         ("speed", partial(_feeds, config)),
         ("model", partial(_model, config, path, write)),
+        *((f"recipe {path.stem!r}", partial(_recipe, config, path)) for path in recipes),
         ("board", partial(board_findings, config)),
         ("broker", partial(broker_findings, config)),
         ("config", partial(_config, path)),
@@ -102,18 +111,33 @@ def _feeds(config: Config) -> Iterator[Finding]:
 def _model(config: Config, path: Path, write: bool) -> Iterator[Finding]:
     if not config.uses_model:
         return
-    model, times_s = load_station_model(config), []
-    crop = np.random.default_rng(0).integers(0, 255, (240, 240, 3), np.uint8)
-    end_s = time.monotonic() + MODEL_S
-    while (start_s := time.monotonic()) < end_s:
-        model.classify(crop)
-        times_s.append(time.monotonic() - start_s)
-    view_ms = math.ceil(10_000 * LOAD_MARGIN * float(np.mean(times_s))) / 10
+    view_ms = _view_ms(load_station_model(config))
     items_s = 1000 / view_ms / max(max(map(config.views_on, config.lanes)), 1)
     if write:
         write_values(path, {("model", "view_ms"): view_ms})
     text = f"view_ms = {view_ms:g}, so this computer can classify {items_s:.1f} items a second"
     yield Finding("ok", "model", text)
+
+
+def _recipe(config: Config, path: Path) -> Iterator[Finding]:
+    recipe, subject = check_recipe(config, path), f"recipe {path.stem!r}"
+    if missing := recipe.missing_files():
+        yield Finding("failed", subject, missing[0])
+    elif recipe.model and (view_ms := _view_ms(recipe.model)) > config.model.view_ms:
+        text = f"its model needs model.view_ms = {view_ms:g}. Raise that, or items may be late."
+        yield Finding("warning", subject, text)
+    else:
+        yield Finding("ok", subject, f"version {recipe.version}")
+
+
+def _view_ms(model: Model) -> float:
+    times_s = []
+    crop = np.random.default_rng(0).integers(0, 255, (240, 240, 3), np.uint8)
+    end_s = time.monotonic() + MODEL_S
+    while (start_s := time.monotonic()) < end_s:
+        model.classify(crop)
+        times_s.append(time.monotonic() - start_s)
+    return math.ceil(10_000 * LOAD_MARGIN * float(np.mean(times_s))) / 10
 
 
 def _config(path: Path) -> Iterator[Finding]:

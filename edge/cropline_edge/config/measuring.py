@@ -8,6 +8,8 @@ from cropline_edge.config.fields import File, Section
 
 Distance = Annotated[float, Field(ge=50, le=10_000)]
 Angle = Annotated[float, Field(ge=-360, le=360)]
+SpotSize = Annotated[float, Field(gt=0, le=100)]
+SpotContrast = Annotated[float, Field(ge=0.05, le=0.9)]
 Row = Annotated[list[Annotated[float, Field(ge=-20, le=20)]], Field(min_length=3, max_length=3)]
 ColourMatrix = Annotated[list[Row], Field(min_length=3, max_length=3)]
 
@@ -18,5 +20,5 @@ class MeasureSection(Section):
     roll: float | None = Field(None, ge=-10, le=10)
     shape: Literal["round", "flat"] = "round"
     model: File | None = None
-    min_spot_mm: float = Field(1.5, gt=0, le=100)
-    spot_contrast: float = Field(0.25, ge=0.05, le=0.9)
+    min_spot_mm: SpotSize = 1.5
+    spot_contrast: SpotContrast = 0.25

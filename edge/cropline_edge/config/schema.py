@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from cropline_edge.config.devices import CameraDevice, GpioSection
 from cropline_edge.config.fields import File, Name, Pixels, Section, Share, Side
 from cropline_edge.config.measuring import ColourMatrix, MeasureSection
+from cropline_edge.config.modbus import ModbusSection
 from cropline_edge.config.mqtt import MqttSection
 
 FORMAT = 1
@@ -18,6 +19,7 @@ END = "end"  # The outlet of whatever no ejector touches.
 class StationSection(Section):
     name: Name
     data_dir: File = Field(Path("cropline-data"), validate_default=True)
+    recipes_dir: File = Field(Path("recipes"), validate_default=True)
     pictures_mb: float = Field(500, ge=0)
     shadow: bool = False
     auto_enable: bool = False
@@ -77,6 +79,7 @@ class Config(Section):
     camera: Sequence[CameraSection]
     ejector: Sequence[EjectorSection]
     mqtt: MqttSection | None = None
+    modbus: ModbusSection | None = None
 
     @property
     def lanes(self) -> range:

@@ -24,6 +24,11 @@ class Alarms:
     def stop_the_feed(self) -> bool:
         return bool(self._stopping)
 
+    @property
+    def stopping_message(self) -> str | None:
+        """Of the oldest alarm that stops the feed."""
+        return next((text for key, text in self.active.items() if key in self._stopping), None)
+
     def set(self, key: str, message: str | None, *, stops_feed: bool = False) -> None:
         """Raise an alarm, or end it with None."""
         if self.active.get(key) == message:

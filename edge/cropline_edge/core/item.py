@@ -1,10 +1,12 @@
 """An item's views, its verdict, and the record that is left of it. Every rig uses these."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from cropline_edge.config.schema import END, Config
+from cropline_edge.core.grades import MISSING, Facts, Grade, Scheme
 from cropline_hardware.motion.messages import Outcome
 from cropline_hardware.units import MS
 from cropline_models.fusion import Decision, Prediction, fuse
@@ -21,11 +23,18 @@ class Measurer(Protocol):
         """Combine what `view` gave, for one or more views, into the item's figures."""
 
 
+class Labels(NamedTuple):
+    lot: str | None = None
+    shift: str | None = None
+    recipe: str | None = None
+    recipe_version: str | None = None
+
+
 @dataclass(frozen=True)
 class Rule:
     """An item is rejected when `k` of its views score at least `threshold`.
 
-    An item keeps the rule that it was first seen under, so all its views get the same model.
+    An item keeps the rule that it was first seen under, and with it the model, grades and lot.
     """
 
     threshold: float
@@ -33,6 +42,8 @@ class Rule:
     model_sha256: str
     classify: Callable[[Any], Prediction]  # Carried along; the core never calls it.
     measurer: Measurer | None = None
+    scheme: Scheme = field(default_factory=Scheme)
+    labels: Labels = field(default_factory=Labels)
 
 
 @dataclass(eq=False)
@@ -54,12 +65,17 @@ class View:
         self.problem = None if prediction else "error"
         self.prediction, self.classified_at_ns = prediction, at_ns
 
-    def as_record(self) -> Record:
+    def as_record(self, measuring: bool = False) -> Record:
         record: Record = {"camera": self.camera, "view": self.number}
         if self.prediction is None:
             return record | {"label": None, "score": None, "problem": self.problem}
         assert self.exposed_at_ns is not None and self.classified_at_ns is not None
+        flags = {
+            "foreign": self.prediction.foreign,
+            "unmeasured": measuring and self.measured is None,
+        }
         return record | {
+            **{flag: True for flag, raised in flags.items() if raised},
             "label": self.prediction.label,
             "score": round(self.prediction.score, 5),
             "latency_ms": as_ms(self.classified_at_ns - self.exposed_at_ns),
@@ -84,11 +100,38 @@ class Item:
         self.seen_at_ns = now_ns
         self.decided_at_ns: int | None = None
         self.finished = False
+        self._figures: tuple[int, dict[str, float]] = 0, {}  # With the count of their views.
 
     def decide(self, doubt: str | None = None) -> Decision:
         """`doubt` names why the views may not show all of the item, so that it can't pass."""
         predictions = [view.prediction for view in self.views.values()] + [None] * bool(doubt)
         return fuse(predictions, self.rule.threshold, self.rule.k)
+
+    def grade(self, doubt: str | None = None) -> Grade:
+        decision, views = self.decide(doubt), self.views.values()
+        foreign = any(view.prediction and view.prediction.foreign for view in views)
+        whole = not (doubt or foreign) and all(view.prediction for view in views)
+        # Figures from some of the views would miss the blemishes in the others.
+        measured = whole and all(view.measured is not None for view in views)
+        facts = Facts(
+            decision.verdict,
+            decision.label,
+            _rounded(decision.score),
+            (doubt or ("foreign" if foreign else None))
+            if decision.verdict == "uninspected"
+            else None,
+            whole,
+            self._measures() if measured else {},
+        )
+        return self.rule.scheme.grade(facts)
+
+    def _measures(self) -> dict[str, float]:
+        views = self.views.values()
+        measured = [v.measured for v in views if v.prediction and v.measured is not None]
+        if self.rule.measurer and len(measured) != self._figures[0]:
+            figures = self.rule.measurer.item(measured).items()
+            self._figures = len(measured), {k: v for k, v in figures if math.isfinite(v)}
+        return self._figures[1]
 
     def finish(
         self, config: Config, lane: int, outcome: Outcome, doubt: str | None, late: bool
@@ -96,7 +139,8 @@ class Item:
         """`late` says that the route in force was not the last one sent."""
         self.finished = True
         views = list(self.views.values())
-        decision = self.decide(doubt or ("late" if late else None))
+        why_not_whole = doubt or ("late" if late else None)
+        decision, grade = self.decide(why_not_whole), self.grade(why_not_whole)
         problems = [view.problem for view in views if view.problem not in (None, "skipped")]
         uninspected, stopped = decision.verdict == "uninspected", outcome.failure == "stopped"
         fired = [e.outlet for e in config.ejectors_on(lane) if e.pin == outcome.fired_pin]
@@ -105,28 +149,40 @@ class Item:
         fault = outcome.failure or ("too-late" if late and outlet == END else None)
         late |= fault == "too-late" or (uninspected and "late" in problems and not stopped)
         decided_ns = None if self.decided_at_ns is None else self.decided_at_ns - self.seen_at_ns
+        foreign = any(view.prediction and view.prediction.foreign for view in views)
+        reason = doubt or ("foreign" if foreign else "late" if late else [*problems, "error"][0])
+        unmeasured = decision.verdict == "pass" and grade.rule.startswith(MISSING)
         record = {
             "number": self.number,
             "lane": lane,
+            **self.rule.labels._asdict(),
             "model": self.rule.model_sha256,
-            "verdict": decision.verdict,
+            "verdict": "uninspected" if unmeasured else decision.verdict,
             "label": decision.label,
-            "score": None if decision.score is None else round(decision.score, 5),
+            "score": _rounded(decision.score),
             "threshold": round(self.rule.threshold, 5),
-            "reason": (doubt or ("late" if late else [*problems, "error"][0]))
-            if uninspected
-            else None,
+            "reason": reason if uninspected else "unmeasured" if unmeasured else None,
+            "grade": grade.name,
+            "rank": grade.rank,
+            "sells": grade.sells,
+            "size": grade.size,
+            "rule": grade.rule,
+            "measures": {} if doubt or foreign else self._measures(),
             "outlet": outlet,
-            "planned_outlet": config.outlets.by_verdict()[decision.verdict],
+            "planned_outlet": grade.outlet,
             "ejector_fault": fault,
             "late": late,
-            "views": [view.as_record() for view in views],
+            "views": [view.as_record(bool(self.rule.measurer)) for view in views],
             "timings": {
                 "decide_ms": as_ms(decided_ns),
                 "valve_late_ms": as_ms(outcome.lateness_ns),
             },
         }
         return Finished(record, views)
+
+
+def _rounded(score: float | None) -> float | None:
+    return None if score is None else round(score, 5)
 
 
 def as_ms(duration_ns: int | None) -> float | None:

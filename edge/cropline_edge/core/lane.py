@@ -57,7 +57,6 @@ class Lane:
         self.items: dict[int, BeltItem] = {}
         self.rule = rule
         self._config, self._numbers = config, numbers
-        self._outlets = config.outlets.by_verdict()
         self._ejectors = {ejector.outlet: ejector for ejector in config.ejectors_on(number)}
         self._watch = LaneWatch(config, number, alarms)
         self._item_by_track: dict[Track, BeltItem] = {}
@@ -176,7 +175,7 @@ class Lane:
         track, verdict = item.track, item.decide(item.doubt).verdict
         if verdict != "uninspected" and item.decided_at_ns is None:
             item.decided_at_ns = self._now_ns
-        outlet, (head_mm, tail_mm) = self._outlets[verdict], item.routed_span_mm
+        outlet, (head_mm, tail_mm) = item.grade(item.doubt).outlet, item.routed_span_mm
         moved_mm = max(abs(track.head_mm - head_mm), abs(track.tail_mm - tail_mm))
         if item.outlets[-1:] == [outlet] and moved_mm < REROUTE_MM:
             return

@@ -91,12 +91,13 @@ class Stand:
             return []
         item, verdict = cycle.item, cycle.item.decide(cycle.fault).verdict
         self._rested_at_ns = self._rested_at_ns or now_ns
-        waiting = verdict != "reject" and any(v.problem == "late" for v in item.views.values())
+        settled = verdict == "reject" and item.rule.scheme.first_reject_decides
+        waiting = not settled and any(v.problem == "late" for v in item.views.values())
         if waiting and now_ns - self._rested_at_ns < CLASSIFY_WITHIN_NS:
             return []
         # Views that come in from here on must not change a verdict that has been acted on.
         item.finished, item.decided_at_ns, self._fired_at_ns = True, now_ns, now_ns
-        outlet = self._config.outlets.by_verdict()[verdict]
+        outlet = item.grade(cycle.fault).outlet
         # After a halt a hand may be inside, and without a home a pusher may miss.
         if outlet == END or self._config.station.shadow or cycle.fault in ("halted", "no-home"):
             return [self._finish(cycle, Outcome(item.number, 0, None, None, None))]

@@ -100,7 +100,8 @@ class Cycle:
         if self._turning or self.at_rest:
             return None
         stand, stay = self._config.stand, self._stays[-1]
-        if stand.stop_early and self.item.decide().verdict == "reject":
+        may_stop = stand.stop_early and self.item.rule.scheme.first_reject_decides
+        if may_stop and self.item.decide().verdict == "reject":
             for view in self.item.views.values():
                 if view.problem == "no-frame" and view.number >= stay.stop:
                     view.problem = "skipped"

@@ -20,6 +20,7 @@ from cropline_edge.fleet.recipes import recipe_names
 from cropline_edge.fleet.sampler import Sampler
 from cropline_edge.fleet.trial import ModelTrial
 from cropline_edge.fleet.vitals import Rates, temperature_c
+from cropline_edge.journal.periods import LineCondition
 from cropline_edge.journal.store import Journal
 from cropline_models.errors import InputError
 from cropline_models.pictures import Bgr
@@ -42,10 +43,11 @@ class LineState(NamedTuple):
     line_ok: bool
     alarms: dict[str, str]
     pictures: dict[str, Bgr]
+    state: LineCondition = "not-enabled"
 
 
 class Agent:
-    """The station's loop sets `line` and calls `observe`. It reads `grading.now` and `problems`."""
+    """The station's loop sets `line` and calls `observe`. It reads `problems`."""
 
     def __init__(
         self,
@@ -87,7 +89,7 @@ class Agent:
         if now_s - self._uplink_seen_at_s > UPLINK_MISSED_AFTER_S:
             uplink = "the uplink is not running; records wait in the journal"
         fault = self._fault if now_s - self._fault_at_s < PROBLEM_SHOWN_S else None
-        return {"uplink": uplink, "model": self.grading.problem, "fleet": fault}
+        return {"uplink": uplink, "fleet": fault}
 
     def observe(self, item: Finished, now_ns: int) -> None:
         self._items_by_model[item.record["model"]] += 1
@@ -130,6 +132,8 @@ class Agent:
         if self._channel.connected:
             self._uplink_seen_at_s = now_s
             self._report(now_s)  # First, so that a failing disk can't silence it.
+        if self._trial and self._trial.base_sha256 != self.grading.now.base.sha256:
+            self._trial = None  # The recipe has changed, to one with another model.
         if self._trial and (fetch := self._trial.step(now_s)):
             self._publish("fetch", fetch)
         for _ in range(len(self._items)):
@@ -184,11 +188,12 @@ class Agent:
                 grading.change(paused=False)
             case m.SetLot():
                 grading.change(lot=action.lot)
+            case m.SetShift():
+                grading.change(shift=action.shift)
             case m.SetThreshold():
                 grading.set_threshold(action)
             case m.SetRecipe():
-                grading.change(recipe=action.recipe, budget=None, fixed_threshold=None)
-                self._trial = None
+                grading.change(recipe=action.recipe)
             case m.Install():
                 if action.crop != grading.now.crop:
                     raise InputError(f"this station sorts {grading.now.crop}, not {action.crop}.")
@@ -204,11 +209,18 @@ class Agent:
         """Send the health on its beat, and at once when something has happened."""
         now, line = self.grading.now, self.line
         trial = self._trial.report if self._trial else None
-        news = (now.state, line.line_ok, line.alarms, trial and trial.state, list(self._answers))
+        news = (
+            now.state,
+            line.line_ok,
+            line.state,
+            line.alarms,
+            trial and trial.state,
+            list(self._answers),
+        )
         if news == self._told and now_s < self._health_at_s:
             return
         self._told, self._health_at_s = news, now_s + HEALTH_EVERY_S
-        recipes = recipe_names(self._config.station.data_dir)
+        recipes = recipe_names(self._config.station.recipes_dir)
         basis = now.model.sha256, now.crop, now.budget, now.state.fixed_threshold, recipes
         if basis != self._profiled and self._publish("profile", self.grading.profile()):
             self._profiled = basis
@@ -222,7 +234,9 @@ class Agent:
             nonce=self._gate.nonce(now_s),
             line_ok=line.line_ok,
             paused=now.state.paused,
+            state=line.state,
             lot=now.state.lot,
+            shift=now.state.shift,
             recipe=now.state.recipe,
             model=now.model.sha256,
             items_with_model=self._items_by_model[now.model.sha256],

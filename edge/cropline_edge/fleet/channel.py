@@ -14,11 +14,11 @@ SOCKET_NAME = "station.sock"
 
 
 @contextlib.contextmanager
-def _address(data_dir: Path) -> Iterator[str]:
+def socket_address(data_dir: Path, name: str = SOCKET_NAME) -> Iterator[str]:
     """A socket's path may have only 107 bytes, so reach the folder by its descriptor."""
     folder = os.open(data_dir, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        yield f"/proc/self/fd/{folder}/{SOCKET_NAME}"
+        yield f"/proc/self/fd/{folder}/{name}"
     finally:
         os.close(folder)
 
@@ -59,7 +59,7 @@ class StationEnd(_End):
         self._path = data_dir / SOCKET_NAME
         self._path.unlink(missing_ok=True)
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with _address(data_dir) as address:
+        with socket_address(data_dir) as address:
             self._listener.bind(address)
         self._path.chmod(0o600)
         self._listener.listen()
@@ -89,7 +89,7 @@ class UplinkEnd(_End):
         if self.connected:
             return False
         end = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
-        with _address(self._data_dir) as address:
+        with socket_address(self._data_dir) as address:
             if end.connect_ex(address):
                 end.close()
                 return False

@@ -1,17 +1,16 @@
-"""Which model and budget a station grades by: the config's, a recipe's, or the server's."""
+"""What a station grades by now: its recipe, lot and shift, and the server's model and budget."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import cropline_models
 from cropline_cloud_sync.protocol.messages import Budget, Choice, Profile, SetThreshold
-from cropline_edge.config.mqtt import MqttSection
 from cropline_edge.config.schema import Config
-from cropline_edge.core.item import Rule
+from cropline_edge.core.item import Labels, Rule
 from cropline_edge.fleet.model_store import ModelStore
-from cropline_edge.fleet.recipes import read_recipe, recipe_names
-from cropline_edge.fleet.state import FILE_NAME, State, read_state, write_state
+from cropline_edge.fleet.recipes import Recipe, find_recipe, recipe_names
+from cropline_edge.fleet.state import FILE_NAME, Order, State, read_state, write_state
 from cropline_models.calibration import Calibration, to_score
 from cropline_models.errors import InputError
 from cropline_models.model import Model
@@ -21,90 +20,117 @@ OFFERED_SHARES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 # A model that parts its held-out items perfectly meets every budget with one threshold.
 OFFERED_LOG_ODDS = range(-6, 7)
 
-MakeRules = Callable[[Config, Model], dict[int, Rule]]
+MakeRules = Callable[[Config, Model, Recipe | None, Model], dict[int, Rule]]
+"""Takes the model that classifies, and last the one that the config or recipe names."""
 
 
 class InForce(NamedTuple):
     state: State
+    recipe: Recipe | None
     crop: str
-    base_sha256: str
-    """Of the model that the config or recipe names."""
+    base: Model
+    """The model that the config or recipe names."""
     model: Model
     budget: Budget
     rules: dict[int, Rule]
 
+    @property
+    def labels(self) -> Labels:
+        state = self.state
+        return Labels(state.lot, state.shift, state.recipe, self.recipe and self.recipe.version)
+
+    def labelled(self, state: State) -> "InForce":
+        labels = self._replace(state=state).labels
+        rules = {lane: replace(rule, labels=labels) for lane, rule in self.rules.items()}
+        return self._replace(state=state, rules=rules)
+
 
 class Grading:
-    """`now` is replaced whole, so the station's loop may read it while this thread changes it."""
+    """`now` is replaced whole, so the station's loop may read it while other threads change it."""
 
-    def __init__(
-        self, config: Config, mqtt: MqttSection, model: Model, rules: MakeRules, simulated: bool
-    ) -> None:
+    def __init__(self, config: Config, model: Model, rules: MakeRules, simulated: bool) -> None:
         self.store = ModelStore(config.station.data_dir)
         self.problem: str | None = None
-        self._config, self._mqtt, self._model = config, mqtt, model
+        self._config, self._model = config, model
         self._make_rules, self._simulated = rules, simulated
         self._data_dir = config.station.data_dir
+        self._enrolled = bool(config.mqtt and config.mqtt.server_key)
+        self._changing = threading.RLock()
         state = State()
         try:
-            state = read_state(self._data_dir) if mqtt.server_key else state
-            self.now = self._resolve(state)
+            state = read_state(self._data_dir)
+            self.now = self._resolve(state, self._find(state.recipe))
         except (ValueError, OSError) as error:
             # The config's model may be for another fruit, so a person must look first.
-            self.now = self._resolve(state.model_copy(update={"recipe": None, "paused": True}))
+            state = state.model_copy(update={"recipe": None, "paused": True})
+            self.now = self._resolve(state, None)
             cause = error if isinstance(error, InputError) else f"{FILE_NAME} can't be read."
             self.problem = f"back on the config's model, and paused at first: {cause}"
 
     def change(self, **changes: Any) -> None:
-        """Nothing takes effect unless it works and is on disk."""
-        state, problem = self.now.state.model_copy(update=changes), self.problem
-        grades_alike = changes.keys() <= {"paused", "lot"}
-        self.problem = problem if grades_alike else None
-        try:
-            resolved = self.now._replace(state=state) if grades_alike else self._resolve(state)
-            write_state(self._data_dir, state)
-        except BaseException:
-            self.problem = problem
-            raise
-        self.now = resolved
+        """Nothing takes effect unless it works and is on disk. Naming a recipe reads it anew."""
+        with self._changing:
+            problem = self.problem
+            try:
+                resolved = self._changed(changes)
+                write_state(self._data_dir, resolved.state)
+            except BaseException:
+                self.problem = problem
+                raise
+            self.now = resolved
 
     def retreat(self, **changes: Any) -> None:
         """A pause or a rollback must not wait for the disk."""
-        try:
-            self.change(**changes)
-        except OSError as error:
-            self.now = self._resolve(self.now.state.model_copy(update=changes))
-            self.problem = f"{FILE_NAME} can't be saved, so a restart will undo this: {error}"
+        with self._changing:
+            try:
+                self.change(**changes)
+            except OSError as error:
+                self.now = self._changed(changes)
+                self.problem = f"{FILE_NAME} can't be saved, so a restart will undo this: {error}"
 
     def set_threshold(self, order: SetThreshold) -> None:
         if not self._config.uses_model:
             raise InputError("this sprayer works green on brown, with no threshold.")
-        fixed = order.score and (self.now.model.sha256, order.score)
-        budget = order.budget or (self.now.state.budget if fixed else None)
-        self.change(budget=budget, fixed_threshold=fixed)
+        with self._changing:
+            fixed = order.score and (self.now.model.sha256, order.score)
+            budget = order.budget or (self.now.state.budget if fixed else None)
+            self.change(budget=budget, fixed_threshold=fixed)
 
-    def adopt(self, sha256: str) -> None:
-        base, successors = self.now.base_sha256, self.now.state.successors
-        earlier = [each for each in successors.get(base, []) if each != sha256]
-        self.change(successors=successors | {base: [*earlier, sha256][-KEPT_MODELS:]})
+    def adopt(self, sha256: str, base: str) -> None:
+        """Put a model in the place of `base`, for whenever a recipe or the config names that."""
+        with self._changing:
+            successors = self.now.state.successors
+            earlier = [each for each in successors.get(base, []) if each != sha256]
+            self.change(successors=successors | {base: [*earlier, sha256][-KEPT_MODELS:]})
 
     def roll_back(self, sha256: str) -> None:
-        successors = self.now.state.successors.items()
-        self.retreat(
-            successors={base: [s for s in kept if s != sha256] for base, kept in successors}
-        )
+        with self._changing:
+            successors = self.now.state.successors.items()
+            self.retreat(
+                successors={base: [s for s in kept if s != sha256] for base, kept in successors}
+            )
 
     def tidy(self, incoming_sha256: str) -> None:
         kept = [each for chain in self.now.state.successors.values() for each in chain]
         self.store.keep_only([*kept, incoming_sha256])
 
-    def rules_for(self, model: Model, budget: Budget) -> dict[int, Rule]:
+    def rules_for(self, model: Model) -> dict[int, Rule]:
+        """For another model under the recipe and budget in force."""
+        now = self.now
+        return self._rules(model, now.budget, now.recipe, now.base)
+
+    def _rules(
+        self, model: Model, budget: Budget, recipe: Recipe | None, base: Model
+    ) -> dict[int, Rule]:
         if model.info.demo and not self._simulated:
             raise InputError("that model knows only the demo's rendered fruit.")
         if not self._config.uses_model and model is not self._model:
             raise InputError("this sprayer works green on brown, with no model.")
-        section = self._config.model.model_copy(update=budget.model_dump())
-        return self._make_rules(self._config.model_copy(update={"model": section}), model)
+        k = (recipe and recipe.file.k) or self._config.model.k
+        section = self._config.model.model_copy(update=budget.model_dump() | {"k": k})
+        return self._make_rules(
+            self._config.model_copy(update={"model": section}), model, recipe, base
+        )
 
     def profile(self) -> Profile:
         """The choices are the first lane's. Each lane meets a budget with its own threshold."""
@@ -126,7 +152,7 @@ class Grading:
         budgets.setdefault(in_use)
         return Profile(
             simulated=self._simulated,
-            enrolled=bool(self._mqtt.server_key),
+            enrolled=self._enrolled,
             crop=now.crop,
             model=now.model.sha256,
             classes=list(info.classes),
@@ -136,15 +162,30 @@ class Grading:
             budget=now.budget,
             current=choice(in_use, budgets[in_use]),
             choices=[choice(threshold, budgets[threshold]) for threshold in sorted(budgets)],
-            recipes=recipe_names(self._data_dir),
+            recipes=recipe_names(self._config.station.recipes_dir),
         )
 
-    def _resolve(self, state: State) -> InForce:
-        base, crop, section = self._model, self._mqtt.crop, self._config.model
+    def _find(self, name: str | None) -> Recipe | None:
+        return find_recipe(self._config, name) if name else None
+
+    def _changed(self, changes: dict[str, Any]) -> InForce:
+        now = self.now
+        state = now.state.changed(changes)
+        if changes.keys() <= {"paused", "lot", "shift"}:
+            return now.labelled(state)
+        self.problem = None
+        return self._resolve(state, self._find(state.recipe) if "recipe" in changes else now.recipe)
+
+    def _resolve(self, state: State, recipe: Recipe | None) -> InForce:
+        if not self._enrolled:  # What a server once chose, none could now take back.
+            state = State(**state.model_dump(include=set(Order.model_fields)))
+        mqtt, section = self._config.mqtt, self._config.model
+        base, crop = self._model, mqtt and mqtt.crop
         budget = Budget(max_good_lost=section.max_good_lost, max_bad_passed=section.max_bad_passed)
-        if state.recipe:
-            recipe = read_recipe(self._data_dir, state.recipe)
-            base, crop, budget = cropline_models.load(recipe.model), recipe.crop, recipe.budget
+        if recipe and recipe.model:
+            base, crop, budget = recipe.model, None, Budget()
+        if recipe:
+            crop, budget = recipe.file.crop or crop, recipe.budget or budget
         model, budget = base, state.budget or budget
         for sha256 in reversed(state.successors.get(base.sha256, [])):
             try:
@@ -154,8 +195,8 @@ class Grading:
                 self.problem = f"model {sha256[:8]} is damaged, so the one before it is in use"
         # Stations that start from one file sort the same produce, unless they say otherwise.
         crop = crop or f"crop-{base.sha256[:8]}"
-        rules = self.rules_for(model, budget)
+        rules = self._rules(model, budget, recipe, base)
         if state.fixed_threshold and state.fixed_threshold[0] == model.sha256:
             score = state.fixed_threshold[1]
             rules = {lane: replace(rule, threshold=score) for lane, rule in rules.items()}
-        return InForce(state, crop, base.sha256, model, budget, rules)
+        return InForce(state, recipe, crop, base, model, budget, rules).labelled(state)

@@ -1,29 +1,58 @@
-"""What commands and rollouts have changed at a station. It outlasts restarts and power cuts."""
+"""What orders and rollouts have changed at a station. It outlasts restarts and power cuts."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError
 
 from cropline_cloud_sync.protocol.messages import Body, Budget, Sha256, Share, Text
+from cropline_models.errors import InputError
 from cropline_models.files import write_atomically
 
 FILE_NAME = "fleet.json"
 
 
-class State(Body):
-    format: Literal[1] = 1
+class Order(Body):
+    """What can be chosen at the station itself."""
+
     paused: bool = False
     lot: Text | None = None
+    shift: Text | None = None
     recipe: Text | None = None
+
+    @staticmethod
+    def changes_in(order: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return Order.model_validate(order).model_dump(exclude_unset=True)
+        except ValidationError as error:
+            key = error.errors()[0]["loc"][0]
+            raise InputError(
+                f"give the {key} a name of 1 to 255 characters, on one line."
+            ) from None
+
+
+class State(Order):
+    format: Literal[1] = 1
     budget: Budget | None = None
     fixed_threshold: tuple[Sha256, Share] | None = None
     """A score, which means something only under that model."""
     successors: dict[Sha256, list[Sha256]] = {}  # noqa: RUF012
     """For a config's or recipe's model, those rolled out over it, oldest first."""
 
+    def changed(self, changes: dict[str, Any]) -> Self:
+        """A recipe brings its own budget."""
+        dropped = {"budget": None, "fixed_threshold": None} if "recipe" in changes else {}
+        return self.model_copy(update=dropped | changes)
+
 
 def read_state(data_dir: Path) -> State:
     path = data_dir / FILE_NAME
-    return State.model_validate_json(path.read_bytes()) if path.exists() else State()
+    try:
+        return State.model_validate_json(path.read_bytes()) if path.exists() else State()
+    except ValidationError:
+        raise InputError(
+            f"{path} is damaged. Delete it, then set the recipe and lot again."
+        ) from None
 
 
 def write_state(data_dir: Path, state: State) -> None:

@@ -25,6 +25,7 @@ REJECT_RATE_SLACK = 0.25
 class ModelTrial:
     def __init__(self, order: Install, grading: Grading, view_ms: float) -> None:
         self.order = order
+        self.base_sha256 = grading.now.base.sha256
         self._grading, self._view_ms = grading, view_ms
         self._state: Literal["downloading", "shadow", "running", "failed"] = "downloading"
         self._detail = ""
@@ -85,7 +86,7 @@ class ModelTrial:
         grading = self._grading
         try:
             model = grading.store.load(self.order.sha256)
-            self._rules = grading.rules_for(model, grading.now.budget)
+            self._rules = grading.rules_for(model)
         except InputError as error:
             self._fail(str(error))
             return
@@ -105,7 +106,7 @@ class ModelTrial:
                 f"and the running model rejected {old:.0%}"
             )
             return
-        self._grading.adopt(self.order.sha256)
+        self._grading.adopt(self.order.sha256, self.base_sha256)
         agreed = sum(before == after for before, after in self._rejected)
         self._state, self._detail = "running", f"agreed on {agreed} of {count} items in shadow"
 

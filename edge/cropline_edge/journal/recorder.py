@@ -1,6 +1,5 @@
 """Stamps records and writes them on a thread of its own, so sorting never waits for the disk."""
 
-import fcntl
 import json
 import secrets
 import sqlite3
@@ -13,10 +12,11 @@ import cv2
 
 from cropline_edge.config.schema import StationSection
 from cropline_edge.core.alarms import AlarmChange
-from cropline_edge.core.item import Finished, Record
+from cropline_edge.core.item import Finished, Labels, Record
+from cropline_edge.journal.lock import lock_station
+from cropline_edge.journal.periods import Periods, off_period
 from cropline_edge.journal.pictures import FOLDER_NAME, PictureStore
 from cropline_edge.journal.store import AlarmRow, Journal
-from cropline_models.errors import InputError
 from cropline_models.pictures import Bgr
 
 RECORD_FORMAT = 1
@@ -39,23 +39,19 @@ class Recorder:
             "simulated": simulated,
             "shadow": station.shadow,
         }
-        self.labels: dict[str, str | None] = {"lot": None, "recipe": None}
+        self.labels = Labels()
+        """For records that bring none of their own."""
+        self.periods = Periods(station.name, simulated)
         self._records: deque[str] = deque()
         self._alarms: deque[AlarmRow] = deque(maxlen=MAX_WAITING_ALARMS)
         self._pictures: deque[tuple[str, Bgr]] = deque(maxlen=MAX_WAITING_PICTURES)
         self._disk_problem: str | None = None
         self._closing = threading.Event()
-        station.data_dir.mkdir(parents=True, exist_ok=True)
-        self._lock = (station.data_dir / "station.lock").open("w")
+        self._lock = lock_station(station.data_dir)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._journal = Journal(station.data_dir)
-        except BlockingIOError:
-            self._lock.close()
-            raise InputError(
-                f"another station is using {station.data_dir}. Stop it, or choose another folder."
-            ) from None
-        except InputError:
+            self._last_period = self._journal.last_period()
+        except BaseException:
             self._lock.close()
             raise
         self._thread = threading.Thread(target=self._write, name="recorder", daemon=True)
@@ -67,10 +63,13 @@ class Recorder:
             return "the disk takes no records and the buffer is full, so records are being lost"
         return self._disk_problem
 
+    def account_for_off_time(self, labels: Labels) -> None:
+        self.periods.ended += off_period(self._last_period, labels)
+
     def add(self, finished: Finished) -> Record:
         item_id = f"{self._run_id}-{finished.record['number']}"
         record: Record = {"format": RECORD_FORMAT, "id": item_id, "time": _calendar_now()}
-        record |= self._stamp | self.labels | finished.record
+        record |= self._stamp | self.labels._asdict() | finished.record
         if "verdict" in record:  # A sprayer also records the ground.
             self._add_item(finished, record)
         if len(self._records) < MAX_WAITING_RECORDS:
@@ -85,14 +84,16 @@ class Recorder:
             if view.picture is not None and self._worth_keeping(finished.record, entry):
                 entry["picture"] = f"{FOLDER_NAME}/{record['id']}-{view.camera}-{view.number}.jpg"
                 self._pictures.append((entry["picture"], view.picture))
+        sold = record["sells"] and record.get("outlet") == record.get("planned_outlet")
         self.counts.update(
-            ["items", finished.record["verdict"]] + ["late"] * finished.record["late"]
+            ["items", record["verdict"]] + ["late"] * record["late"] + ["sold"] * sold
         )
 
     def add_alarm(self, change: AlarmChange) -> None:
         self._alarms.append((_calendar_now(), *change))
 
     def close(self, timeout_s: float = 20.0) -> None:
+        self.periods.end()
         self._closing.set()
         self._thread.join(timeout_s)
         self.counts["records_lost"] += len(self._records)
@@ -101,9 +102,8 @@ class Recorder:
     def _worth_keeping(self, record: Record, view: Record) -> bool:
         if not self._station.pictures_mb:
             return False
-        return bool(
-            record["verdict"] != "pass" or view["score"] >= record["threshold"] - DOUBT_MARGIN
-        )
+        sound = record["verdict"] == "pass" and record["sells"]
+        return bool(not sound or view["score"] >= record["threshold"] - DOUBT_MARGIN)
 
     def _write(self) -> None:
         store, last_round = None, False
@@ -125,11 +125,15 @@ class Recorder:
 
     def _write_records(self) -> None:
         records = self._records.copy()
-        alarms = self._alarms.copy()
-        if records or alarms:
-            self._journal.append(records, alarms)
+        alarms, periods = self._alarms.copy(), self.periods.ended.copy()
+        if records or alarms or periods:
+            self._journal.append(records, alarms, periods)
         # Only now, so that a failed write is tried again.
-        for waiting, written in (self._records, records), (self._alarms, alarms):
+        for waiting, written in (
+            (self._records, records),
+            (self._alarms, alarms),
+            (self.periods.ended, periods),
+        ):
             for _ in written:
                 waiting.popleft()
 

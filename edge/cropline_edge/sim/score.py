@@ -18,6 +18,7 @@ class Claim(NamedTuple):
     outlet: str | None
     planned_outlet: str
     late: bool
+    sells: bool
 
 
 class Score:
@@ -25,6 +26,7 @@ class Score:
         self.claims: dict[Fruit, Claim] = {}
         self.counts: Counter[str] = Counter()
         self._plant = plant
+        self._grades: Counter[str] = Counter()
         self._valve_late_ms: list[float] = []
 
     def add(self, record: Record) -> None:
@@ -32,6 +34,7 @@ class Score:
         self.claims |= dict.fromkeys(unclaimed, Claim(*(record[key] for key in Claim._fields)))
         self.counts.update(records=1, doubles=record.get("double", False), phantoms=not unclaimed)
         self.counts[record["verdict"]] += len(unclaimed)
+        self._grades[record["grade"]] += len(unclaimed)
         self.counts["late"] += record["late"] * len(unclaimed)
         if record["timings"]["valve_late_ms"] is not None:
             self._valve_late_ms.append(record["timings"]["valve_late_ms"])
@@ -42,18 +45,20 @@ class Score:
         misrouted = [f for f in landed if f not in claims or claims[f].outlet != landed[f]]
         if config.station.shadow:  # Nothing fires, so judge what would have.
             landed = landed | {f: claims[f].planned_outlet for f in landed if f in claims}
-        packed = config.outlets.passed
+        packed = {claim.planned_outlet for claim in claims.values() if claim.sells}
+        packed = packed or {config.outlets.passed}
         lateness_ms = sorted(self._valve_late_ms)
         return {
             "items": len(landed),
             "passed": self.counts["pass"],
             "rejected": self.counts["reject"],
             "uninspected": self.counts["uninspected"],
+            "grades": dict(self._grades.most_common()),
             "late": self.counts["late"],
             "misrouted": len(misrouted),
             "unrecorded": sum(fruit not in claims for fruit in landed),
-            "good_lost": _share([place != packed for f, place in landed.items() if f.good]),
-            "bad_passed": _share([place == packed for f, place in landed.items() if not f.good]),
+            "good_lost": _share([place not in packed for f, place in landed.items() if f.good]),
+            "bad_passed": _share([place in packed for f, place in landed.items() if not f.good]),
             **{key: int(self.counts[key]) for key in ("records", "doubles", "phantoms")},
             "valve_late_p99_ms": lateness_ms[int(0.99 * len(lateness_ms))] if lateness_ms else None,
             **self._plant.figures(),

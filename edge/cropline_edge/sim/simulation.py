@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 import cv2
 
 from cropline_edge.config.conveyor import ConveyorConfig
+from cropline_edge.config.modbus import ModbusSection
 from cropline_edge.config.mqtt import for_simulation
 from cropline_edge.config.schema import Config, PinSection
 from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.config.stand import StandConfig
 from cropline_edge.core.item import Record
+from cropline_edge.fleet.control import obey
 from cropline_edge.journal.store import Journal
 from cropline_edge.sim.conveyor.plant import ConveyorPlant
 from cropline_edge.sim.faults import Fault
@@ -24,7 +26,6 @@ from cropline_edge.sim.stand.plant import StandPlant
 from cropline_edge.sim.virtual import run_virtual
 from cropline_edge.station.line import Line
 from cropline_edge.station.records import Records
-from cropline_edge.station.rules import rules_by_lane
 from cropline_hardware.gpio.fake import Transition
 from cropline_hardware.units import SECOND
 from cropline_models.errors import InputError
@@ -36,13 +37,14 @@ AnyConfig = TypeVar("AnyConfig", bound=Config)
 
 
 def simulated(config: AnyConfig, data_dir: Path, broker: str | None = None) -> AnyConfig:
-    """Return the config, cut off from the real station's name, journal, broker and pictures."""
+    """Return it cut off from the real station's name, journal, broker, PLC and pictures."""
     if data_dir.resolve() == config.station.data_dir.resolve():
         raise InputError(f"{data_dir} holds the real station's records. Choose another folder.")
     station = {"name": f"{config.station.name}-sim", "data_dir": data_dir, "auto_enable": True}
     changes: dict[str, object] = {
         "station": config.station.model_copy(update=station),
         "mqtt": for_simulation(config.mqtt, broker),
+        "modbus": None,
         "camera": [
             camera.model_copy(
                 update={
@@ -62,6 +64,12 @@ def simulated(config: AnyConfig, data_dir: Path, broker: str | None = None) -> A
     if isinstance(config, StandConfig):
         changes["busy"] = config.busy or spare
     return config.model_copy(update=changes)
+
+
+def with_modbus(config: AnyConfig, real: ModbusSection | None, port: int) -> AnyConfig:
+    """Without a [modbus] table, only this computer can connect, and it may write."""
+    local = ModbusSection(host="127.0.0.1", port=port, write_from=["127.0.0.1"])
+    return config.model_copy(update={"modbus": (real or local).model_copy(update={"port": port})})
 
 
 def plant_for(
@@ -87,6 +95,8 @@ class Simulation:
         self.plant, self.model = plant, model
         self.score = plant.score()
         self.transitions: list[Transition] = []
+        self.choices: dict[str, Any] = {}
+        """The recipe, lot and shift to start with."""
         self._complete = False
 
     def run(
@@ -98,9 +108,10 @@ class Simulation:
             self.score.add(record)
             on_record(record)
 
-        rules = rules_by_lane(config, model)
         records = Records(config, model, simulated=True, flush_s=FLUSH_S, on_record=observe)
         with closing(records):
+            obey(records.grading, self.choices)
+            rules = records.grading.now.rules
             for camera in config.camera:
                 if camera.background:
                     camera.background.write_bytes(

@@ -43,7 +43,7 @@ class Line(ABC):
         self.paused = False
         """Holds the feed. Ending a pause is no enable: after a fault the line stays stopped."""
         self.alarms = Alarms()
-        self.line_ok = False
+        self.line_ok = self.moving = False
         self._classifier, self._send = ports.classifier, ports.send
         self._keepers = [
             CameraKeeper(camera, source, self.alarms, now_ns)
@@ -69,7 +69,7 @@ class Line(ABC):
     def take_reports(self, reports: list[Report]) -> list[Finished]:
         finished = []
         for report in reports:
-            self.line_ok = report.line_ok
+            self.line_ok, self.moving = report.line_ok, report.speed_mm_s > 0
             finished += self._on_report(report)
             for trip in (event for event in report.events if isinstance(event, Trip)):
                 message = MESSAGE_BY_TRIP[trip.cause].format(pin=trip.pin)

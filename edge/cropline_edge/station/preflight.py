@@ -5,9 +5,11 @@ from pathlib import Path
 
 import cropline_models
 from cropline_edge.config.schema import Config
+from cropline_edge.fleet.recipes import Recipe, name_of_number, read_recipe, recipe_paths
 from cropline_edge.station.any_green import AnyGreen
 from cropline_edge.station.devices import recorded_pictures
 from cropline_edge.station.lane_picture import region_of
+from cropline_edge.station.rules import rules_by_lane
 from cropline_hardware.errors import DeviceError
 from cropline_models.errors import InputError
 from cropline_models.model import Model
@@ -17,13 +19,37 @@ from cropline_models.pictures import read_picture
 def load_station_model(config: Config) -> Model:
     if not config.uses_model:
         return AnyGreen()
-    model = cropline_models.load(config.model.path)
+    return _trained_by_user(cropline_models.load(config.model.path), config.model.path)
+
+
+def _trained_by_user(model: Model, path: Path) -> Model:
     if model.info.demo:
         raise InputError(
-            f"{config.model.path} is the demo's model, which knows only rendered fruit. "
+            f"{path} is the demo's model, which knows only rendered fruit. "
             "Train one on your own pictures with `cropline train`."
         )
     return model
+
+
+def check_recipe(config: Config, path: Path) -> Recipe:
+    """Try it as the station would, with the models that are on this machine."""
+    recipe = read_recipe(path, config)
+    if recipe.file.model and not config.uses_model:
+        raise InputError(f"{path}: green-on-brown uses no model. Remove the key model.")
+    if recipe.file.number:
+        name_of_number(path.parent, recipe.file.number)
+    if recipe.missing_files():
+        return recipe
+    recipe = recipe.with_model()
+    if recipe.model and recipe.file.model:
+        rules_by_lane(config, _trained_by_user(recipe.model, recipe.file.model), recipe)
+    elif config.uses_model and config.model.path.exists():
+        rules_by_lane(config, load_station_model(config), recipe)
+    return recipe
+
+
+def check_recipes(config: Config) -> list[Recipe]:
+    return [check_recipe(config, path) for path in recipe_paths(config.station.recipes_dir)]
 
 
 def check_files(config: Config) -> None:

@@ -13,7 +13,6 @@ from cropline_edge.station.feeds import open_feeds
 from cropline_edge.station.line import Line
 from cropline_edge.station.preflight import check_files, load_station_model
 from cropline_edge.station.records import Records
-from cropline_edge.station.rules import rules_by_lane
 from cropline_hardware.units import MS
 from cropline_models.errors import InputError
 
@@ -25,13 +24,12 @@ PLAY_AFTER_NS = 500 * MS
 def run(config: Config, enable: bool, own_uplink: bool = True) -> Counter[str]:
     """Sort until stopped, and return the counts."""
     model = load_station_model(config)
-    rules = rules_by_lane(config, model)
     # Fruit in a recording are not today's fruit, so their records must not count as such.
     simulated = any(camera.recorded for camera in config.camera)
     with closing(
         Records(config, model, simulated=simulated, flush_s=FLUSH_S, own_uplink=own_uplink)
     ) as records:
-        run_on_devices(config, rules, records, enable)
+        run_on_devices(config, records.grading.now.rules, records, enable)
     return records.counts
 
 

@@ -51,8 +51,7 @@ class SprayerLine(Line):
 
     def _on_report(self, report: Report) -> list[Finished]:
         boom, travel = self._boom, self._travel
-        if self.config.uses_model:
-            boom.rule = self.rules[1]
+        boom.rule = self.rules[1]
         self._history.add(report.at_ns, report.belt_mm)
         travel.on_report(report)
         allowed = report.line_ok or self.config.station.shadow

@@ -14,8 +14,8 @@ from cropline_cloud_sync.device.uplink import Uplink, UplinkSetup
 from cropline_cloud_sync.protocol.connection import tls_context
 from cropline_edge.fleet.channel import UplinkEnd
 from cropline_edge.journal.store import Journal
-from cropline_hardware.child import Child, Link
-from cropline_hardware.units import SECOND
+from cropline_edge.station.kept_child import KeptChild
+from cropline_hardware.child import Link
 from cropline_models.errors import InputError
 
 if TYPE_CHECKING:  # The child process is smaller without pydantic.
@@ -23,7 +23,6 @@ if TYPE_CHECKING:  # The child process is smaller without pydantic.
 
 POLL_S = 0.05
 TELL_EVERY_S = 0.5
-RESTART_AFTER_NS = 5 * SECOND
 
 log = logging.getLogger(__name__)
 
@@ -114,25 +113,16 @@ class UplinkProcess:
     """Keeps the uplink running. At the end it gets `flush_s` to send what is left."""
 
     def __init__(self, setup: UplinkSetup, data_dir: Path, flush_s: float) -> None:
-        self._arguments, self._flush_s = (setup, data_dir, flush_s), flush_s
-        self._child = Child("uplink", run_uplink, *self._arguments)
-        self._restart_at_ns: int | None = None
+        self._flush_s = flush_s
+        self._kept = KeptChild("uplink", run_uplink, setup, data_dir, flush_s)
 
     def poll(self, now_ns: int) -> str | None:
         """Return a problem while the process is dead."""
-        if self._child.process.poll() is None:
+        if self._kept.keep_alive(now_ns):
             return None
-        self._restart_at_ns = self._restart_at_ns or now_ns + RESTART_AFTER_NS
-        if now_ns >= self._restart_at_ns:
-            self._restart()
         return "the uplink process died and is being restarted; records wait in the journal"
 
     def close(self) -> None:
-        if self._child.process.poll() is not None:
-            self._restart()
-        self._child.stop(self._flush_s + 3)
-
-    def _restart(self) -> None:
-        self._child.stop()
-        self._child = Child("uplink", run_uplink, *self._arguments)
-        self._restart_at_ns = None
+        if not self._kept.alive:
+            self._kept.restart()
+        self._kept.child.stop(self._flush_s + 3)
