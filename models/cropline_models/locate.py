@@ -5,22 +5,30 @@ of a pale cauliflower still make one item.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from cropline_models.pictures import Bgr
+from cropline_models.segmentation.catalogue import BACKGROUND, WATERSHED
+from cropline_models.segmentation.methods import METHODS
+from cropline_models.segmentation.parting import WAIST_RATIO, basins, in_single_file
+from cropline_models.segmentation.subject import (
+    SURE,
+    Array,
+    Subject,
+    despeckled,
+    differences,
+    disc,
+    filled,
+)
 
 THUMBNAIL_CELLS = 160
 # Each look moves the background this far towards the belt as it is now, to follow the light.
 LEARNING_RATE = 0.05
-# Two fruit that touch have a waist at most this wide, against the slimmer of the two.
-WAIST_RATIO = 0.6
-SPECK = np.ones((2, 2), np.uint8)
-
-Array = NDArray[Any]
+# Against the shortest item: the least radius of a fruit, and how far parted ones may overlap.
+MIN_RADIUS, MAX_OVERLAP = 0.33, 0.15
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,7 @@ class Scene:
     min_gap_mm: float
     brightness_contrast: int
     colour_contrast: int
+    method: str = BACKGROUND
 
 
 class Blob(NamedTuple):
@@ -43,6 +52,7 @@ class Blob(NamedTuple):
     left_cut: bool
     right_cut: bool
     waisted: bool
+    parts: tuple["Blob", ...] = ()  # Its fruit, if the watershed can tell them.
 
 
 class Locator:
@@ -53,15 +63,19 @@ class Locator:
         self._size = (columns, max(round(height_px * columns / width_px), 2))
         self._cell_mm = scene.field_mm / columns
         self._limits = (scene.brightness_contrast, scene.colour_contrast, scene.colour_contrast)
+        # The watershed parts what plain difference has found.
+        self._method = None if scene.method in (BACKGROUND, WATERSHED) else METHODS[scene.method]
         self._previous = self._thumbnail(empty_belt)
         self._background: Array = self._previous.astype(np.float32)
         self._first = self._empty = self._latest = self._previous
         self._mask: Array = np.zeros(self._size[::-1], np.uint8)
+        self._basins: Array = np.zeros(self._size[::-1], np.int32)
         self._steady_mm = np.zeros(columns)
 
     def find(self, bgr: Bgr) -> list[Blob]:
         self._latest = self._thumbnail(bgr)
-        self._mask = self._differences(self._latest, self._empty)
+        self._mask = self._search()
+        self._basins.fill(0)
         widths = _counts(self._mask, axis=0)
         cells_per_mm = 1 / self._cell_mm
         min_cells = self._scene.min_length_mm * cells_per_mm
@@ -69,10 +83,28 @@ class Locator:
         for left, right in _runs(widths >= 2, self._scene.min_gap_mm * cells_per_mm):
             # A leaf or a drip is far smaller than the smallest item.
             if right - left >= min_cells / 3 and widths[left:right].max() >= min_cells / 4:
-                cuts = left <= 1, right >= len(widths) - 1
-                waisted = _has_waist(self._mask[:, left:right], min_cells)
-                blobs.append(Blob(left * self._cell_mm, right * self._cell_mm, *cuts, waisted))
+                blob = self._blob(self._mask[:, left:right], left)
+                parting = self._scene.method == WATERSHED
+                blobs.append(blob._replace(parts=self._parts(left, right)) if parting else blob)
         return blobs
+
+    def _blob(self, mask: Array, left: int) -> Blob:
+        right = left + mask.shape[1]
+        cuts = left <= 1, right >= self._size[0] - 1
+        waisted = _has_waist(mask, self._scene.min_length_mm / self._cell_mm)
+        return Blob(left * self._cell_mm, right * self._cell_mm, *cuts, waisted)
+
+    def _parts(self, left: int, right: int) -> tuple[Blob, ...]:
+        # With some belt beside it, only the picture's own edge looks like a cut.
+        left, right = max(left - 1, 0), right + 1
+        min_cells = self._scene.min_length_mm / self._cell_mm
+        labels = basins(self._mask[:, left:right], MIN_RADIUS * min_cells)
+        spans = in_single_file(labels, MAX_OVERLAP * min_cells)
+        if len(spans) > 1:
+            self._basins[:, left:right] = labels
+        return tuple(
+            self._blob(labels[:, start:stop] == label, left + start) for label, start, stop in spans
+        )
 
     def crop(self, bgr: Bgr, left_mm: float, right_mm: float) -> Bgr | None:
         """Copy what is inside a blob's `box`."""
@@ -104,21 +136,31 @@ class Locator:
         top_px, left_px = top * height_px // rows, left * width_px // columns
         rough = bgr[top_px : bottom * height_px // rows, left_px : right * width_px // columns]
         empty = cv2.resize(self._empty[top:bottom, left:right], rough.shape[1::-1])
-        x, y, width, height = cv2.boundingRect(
-            self._differences(cv2.cvtColor(rough, cv2.COLOR_BGR2YCrCb), empty)
-        )
+        item = differences(cv2.cvtColor(rough, cv2.COLOR_BGR2YCrCb), empty, self._limits)
+        if (theirs := self._not_its_own(np.s_[top:bottom, left:right])) is not None:
+            item[
+                cv2.resize(theirs, item.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
+            ] = 0
+        x, y, width, height = cv2.boundingRect(item)
         x, y = x + left_px, y + top_px
         return (slice(y, y + height), slice(x, x + width)) if width else None
 
     def _thumbnail(self, bgr: Bgr) -> Array:
         return cv2.cvtColor(cv2.resize(bgr, self._size), cv2.COLOR_BGR2YCrCb)
 
-    def _differences(self, ycrcb: Array, other: Array) -> Array:
-        """Return 255 where the pictures differ, without single specks of noise."""
-        alike = cv2.inRange(cv2.absdiff(ycrcb, other), (0, 0, 0), self._limits)
-        # An even kernel shifts the picture, so the second step shifts it back.
-        core = cv2.erode(cv2.bitwise_not(alike), SPECK, anchor=(0, 0))
-        return cv2.dilate(core, SPECK, anchor=(1, 1))
+    def _search(self) -> Array:
+        if self._method is None:
+            return differences(self._latest, self._empty, self._limits)
+        subject = Subject(self._latest, self._empty, self._limits, SURE)
+        # No method may lose what is plain to see: a fruit that isn't found is never ejected.
+        found = self._method.find(subject) | (subject.contrast == SURE)
+        return despeckled(found * np.uint8(255))
+
+    def _not_its_own(self, cells: tuple[slice, slice]) -> Array | None:
+        """Return 1 where a difference belongs to a touching fruit or, say, to a shadow."""
+        if (labels := self._basins[cells]).any():
+            return _neighbours(labels)
+        return None if self._method is None else 1 - cv2.dilate(filled(self._mask[cells]), disc(1))
 
     def backgrounds(self) -> tuple[Bgr, Bgr]:
         """Return small pictures of the empty belt, as it was at first and as it is now."""
@@ -132,7 +174,7 @@ class Locator:
         thumbnail, occupied = self._latest, _counts(self._mask, axis=0) > 0
         # What stays put while the belt runs further than any item is long belongs to the scene:
         # a change of light, or the place where a fruit lay when the station started.
-        changed = _counts(self._differences(thumbnail, self._previous), axis=0) > 0
+        changed = _counts(differences(thumbnail, self._previous, self._limits), axis=0) > 0
         self._steady_mm = np.where(changed | ~occupied, 0, self._steady_mm + travel_mm)
         self._previous = thumbnail
         scenery = self._steady_mm > 1.5 * self._scene.max_length_mm
@@ -140,6 +182,12 @@ class Locator:
         clear = np.broadcast_to(~occupied, self._mask.shape).astype(np.uint8, order="C")
         cv2.accumulateWeighted(thumbnail, self._background, LEARNING_RATE, clear)
         self._empty = cv2.convertScaleAbs(self._background)
+
+
+def _neighbours(labels: Array) -> Array:
+    """Return 1 on and beside every basin but the largest."""
+    own = labels == np.bincount(labels[labels > 0]).argmax()
+    return np.asarray(cv2.dilate(((labels > 0) & ~own).view(np.uint8), disc(1)) & ~own)
 
 
 def _counts(mask: Array, axis: int) -> Array:

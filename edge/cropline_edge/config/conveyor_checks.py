@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.speed import device_problems, longest_pulse_mm, lowest_limit
+from cropline_models.segmentation.catalogue import WATERSHED
 
 
 def conveyor_problems(config: ConveyorConfig) -> list[str]:
-    checks = (_lanes_exist, _belt_followed, _items_fit, _eyes_come_first, _pulses_fit)
+    checks = (_lanes_exist, _belt_followed, _items_fit, _eyes_come_first, _pulses_fit, _parting)
     problems = [problem for check in checks for problem in check(config)]
     return [*problems, *device_problems(config, config.belt.encoder)]
 
@@ -82,6 +83,26 @@ def _pulses_fit(config: ConveyorConfig) -> Iterator[str]:
                 f"ejector[{n}].max_on_ms = {ejector.max_on_ms:g} is less than the {needed_ms} ms "
                 "that the longest item needs. Raise it, if the valve allows, or speed the belt up."
             )
+
+
+def _parting(config: ConveyorConfig) -> Iterator[str]:
+    for lane in config.lanes:
+        cameras = config.cameras_over(lane)
+        others = [camera.name for camera in cameras if camera.segmentation != WATERSHED]
+        if 0 < len(others) < len(cameras):
+            yield (
+                f"camera {others[0]!r} can't take views of the fruit that another parts on lane "
+                f'{lane}. Set segmentation = "{WATERSHED}" for every camera over it.'
+            )
+    items = config.items
+    # The jet keeps a quarter of the shortest fruit from its ends, and is up to min_gap_mm wide.
+    too_wide = config.ejector and items.min_gap_mm > items.min_length_mm / 4
+    if too_wide and any(camera.segmentation == WATERSHED for camera in config.camera):
+        yield (
+            f"items.min_gap_mm = {items.min_gap_mm:g} says that the ejector is too wide for one "
+            f"of two touching fruit; that needs {items.min_length_mm / 4:g} mm or less. "
+            f'Fit a narrower jet, or remove segmentation = "{WATERSHED}".'
+        )
 
 
 def speed_problems(config: ConveyorConfig) -> Iterator[str]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from cropline_edge.config.devices import CameraDevice, GpioSection
 from cropline_edge.config.fields import File, Name, Pixels, Section, Share, Side
 from cropline_edge.config.measuring import ColourMatrix, MeasureSection
 from cropline_edge.config.modbus import ModbusSection
 from cropline_edge.config.mqtt import MqttSection
+from cropline_models.segmentation.catalogue import BACKGROUND, station_method
 
 FORMAT = 1
 END = "end"  # The outlet of whatever no ejector touches.
@@ -55,6 +56,7 @@ class CameraSection(CameraDevice):
     brightness_contrast: int = Field(40, ge=1, le=255)
     colour_contrast: int = Field(12, ge=1, le=255)
     colour_matrix: ColourMatrix | None = None
+    segmentation: Annotated[str, AfterValidator(station_method)] = BACKGROUND
 
 
 class EjectorSection(PinSection):

@@ -10,7 +10,14 @@ from cropline_edge.config.sprayer import MM_S_PER_KM_H, FieldCamera, SprayerConf
 
 NO_SPRAY = "none"
 MOUNTING_KEYS = {"x_mm", "y_mm", "height_mm", "tilt_deg", "fov_deg"}
-FRUIT_KEYS = {"background", "region_px", "blur_px", "brightness_contrast", "colour_contrast"}
+FRUIT_KEYS = {
+    "background",
+    "region_px",
+    "blur_px",
+    "brightness_contrast",
+    "colour_contrast",
+    "segmentation",
+}
 MIN_MARK_AREA_SHARE = 0.01
 
 

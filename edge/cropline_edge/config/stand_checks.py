@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cropline_edge.config.stand import MotorSection, StandConfig
 from cropline_hardware.cameras.settings import MULTIPLEXER_PORTS
+from cropline_models.segmentation.catalogue import BACKGROUND
 
 # Python paces the steps; and a 28BYJ-48 stalls sooner than that.
 MAX_STEPS_S = {"step-dir": 3000, "28byj-48": 1000}
@@ -32,6 +33,12 @@ def stand_problems(config: StandConfig) -> Iterator[str]:
         )
     if sum(camera.multiplexed for camera in config.camera) > MULTIPLEXER_PORTS:
         yield f"at most {MULTIPLEXER_PORTS} cameras can be multiplexed. Connect the others by USB."
+    for n, camera in enumerate(config.camera, 1):
+        if camera.segmentation != BACKGROUND and not camera.background:
+            yield (
+                f"camera[{n}].segmentation needs a picture of the empty stand. "
+                "Run `cropline calibrate background`, or remove the key."
+            )
     for n, ejector in enumerate(config.ejector, 1):
         if ejector.pulse_ms >= ejector.max_on_ms:
             yield f"ejector[{n}].pulse_ms must be less than its max_on_ms, {ejector.max_on_ms:g}."

@@ -69,7 +69,11 @@ class CameraAgreement:
         off_middle_mm = abs(belt_mm - sighting.middle_mm - self._camera.position_mm)
         if not shadow or shadow.growing or off_middle_mm > self._camera.field_mm / 6:
             return
-        if not sighting.whole or not 0.85 < sighting.length_mm / track.length_mm < 1.3:
+        if (
+            track.parted
+            or not sighting.whole
+            or not 0.85 < sighting.length_mm / track.length_mm < 1.3
+        ):
             return
         offset_mm = sighting.middle_mm - (shadow.head_mm + shadow.tail_mm) / 2
         usual_mm = median(self._offsets_mm) if len(self._offsets_mm) >= 5 else 0.0

@@ -64,7 +64,10 @@ class Lane:
         self._now_ns = 0
         eye, cameras = config.eye_on(number), config.cameras_over(number)
         frame_mm = config.belt.speed_mm_s / min(camera.fps for camera in cameras)
-        self._tracker = Tracker(config.items, frame_mm)
+        # `check` leaves time to change the route of the longest item at its last view.
+        last_view_mm = max(view_zones(camera, config.items)[-1].aim_mm for camera in cameras)
+        part_by_mm = last_view_mm + config.items.max_length_mm / 2
+        self._tracker = Tracker(config.items, frame_mm, part_by_mm)
         self._eye = PhotoEye(eye, config.items) if eye else None
         self._agreements = {
             camera.name: CameraAgreement(camera, number, config.items, alarms) for camera in cameras
@@ -91,7 +94,8 @@ class Lane:
             elif isinstance(event, EyeEdge) and self._eye and event.pin == self._eye.pin:
                 self._eye.edge(event.blocked, event.belt_mm)
         for shadow in self._eye.shadows(report.belt_mm) if self._eye else ():
-            self._update(self._tracker.shadowed(shadow, report.belt_mm))
+            for track in self._tracker.shadowed(shadow, report.belt_mm):
+                self._update(track)
         self._forget_before(report.belt_mm - self._gone_mm - self._config.items.max_length_mm)
         self._watch.on_tracks(self._tracker.tracks, bool(self._eye and self._eye.stuck))
         return finished
@@ -107,7 +111,7 @@ class Lane:
         """Tell whether a frame exposed at this reading could settle a track or give a view."""
         slack_mm = self._config.items.min_gap_mm
         for track in self._tracker.tracks:
-            if track.growing or not track.confirmed:
+            if track.growing or track.double or not track.confirmed:
                 if abs(belt_mm - track.head_mm - camera.position_mm) < camera.field_mm / 2:
                     return True
             elif self._view_due(track, camera, belt_mm - track.middle_mm, slack_mm):
@@ -135,6 +139,7 @@ class Lane:
                 view.problem = "cut-off"
             else:
                 view.taken(exposed_at_ns)
+                track.viewed = True
                 requests.append(ViewRequest(item, view, sighting))
         for item in self.items.values():
             view = self._view_due(item.track, camera, belt_mm - item.track.middle_mm)
@@ -193,6 +198,7 @@ class Lane:
         finished = item.finish(self._config, self.number, outcome, item.doubt, late=refused)
         finished.record.update(
             double=track.double,
+            parted=track.parted,
             found_by="photo-eye" if track.shadow else "camera",
             belt_mm=round(track.middle_mm, 1),
             length_mm=round(track.length_mm, 1),

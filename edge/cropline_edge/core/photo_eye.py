@@ -1,6 +1,6 @@
 """Turns a photo-eye's edges into stretches of belt. Bounce is judged by distance, not time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cropline_edge.config.conveyor import EyeSection, ItemsSection
 
@@ -15,7 +15,7 @@ class Shadow:
     head_mm: float
     tail_mm: float
     growing: bool = True
-    parted: bool = False  # Light got through between two parts that could each be an item.
+    glints_mm: list[float] = field(default_factory=list)  # Where light got through.
 
 
 class PhotoEye:
@@ -27,7 +27,6 @@ class PhotoEye:
         self._blocked = False
         self._furthest_mm = 0.0
         self._shadows: list[Shadow] = []
-        self._first_gap_mm: float | None = None
 
     def edge(self, blocked: bool, belt_mm: float) -> None:
         point_mm = self._furthest_point_mm(belt_mm)
@@ -37,9 +36,8 @@ class PhotoEye:
             return
         if shadow is None:
             self._shadows.append(Shadow(point_mm, point_mm))
-            self._first_gap_mm = None
-        elif self._first_gap_mm is None and self._is_item(shadow.head_mm, shadow.tail_mm):
-            self._first_gap_mm = point_mm
+        elif shadow.tail_mm > max(shadow.glints_mm, default=shadow.head_mm):
+            shadow.glints_mm.append((shadow.tail_mm + point_mm) / 2)
 
     def shadows(self, belt_mm: float) -> list[Shadow]:
         """Return the shadows that are long enough for an item, until each has stopped growing."""
@@ -60,12 +58,7 @@ class PhotoEye:
             return None
         if self._blocked:
             shadow.tail_mm = point_mm
-            gap_mm = self._first_gap_mm
-            shadow.parted = gap_mm is not None and self._is_item(gap_mm, point_mm)
             self.stuck = point_mm - shadow.head_mm > JAM_LENGTHS * self._items.max_length_mm
         # Ending a stuck shadow leaves the fruit that follow to the cameras.
         shadow.growing = point_mm - shadow.tail_mm < self._items.min_gap_mm and not self.stuck
         return shadow if shadow.growing else None
-
-    def _is_item(self, head_mm: float, tail_mm: float) -> bool:
-        return tail_mm - head_mm >= 0.8 * self._items.min_length_mm

@@ -1,5 +1,6 @@
 """One thing on the belt, as far as the photo-eye and the cameras have seen it."""
 
+import math
 from collections import deque
 from statistics import median, median_low
 from typing import NamedTuple
@@ -20,6 +21,7 @@ class Sighting(NamedTuple):
     head_cut: bool = False
     tail_cut: bool = False
     waisted: bool = False
+    parts: tuple["Sighting", ...] = ()  # Its fruit, head first, if the camera can tell them.
 
     @property
     def whole(self) -> bool:
@@ -38,7 +40,10 @@ class Sighting(NamedTuple):
 
     def joined(self, behind: "Sighting") -> "Sighting":
         waisted = self.waisted or behind.waisted
-        return Sighting(self.head_mm, behind.tail_mm, self.head_cut, behind.tail_cut, waisted)
+        parts = self.parts + behind.parts if self.parts and behind.parts else ()
+        return Sighting(
+            self.head_mm, behind.tail_mm, self.head_cut, behind.tail_cut, waisted, parts
+        )
 
 
 class Track:
@@ -50,6 +55,10 @@ class Track:
         self.confirmed = False
         self.anchor, self.anchor_belt_mm = first, belt_mm
         self.agreeing_sightings, self.seen_at_belt_mm = 1, belt_mm
+        # For a fruit that was parted from others: where it touches them.
+        self.between_mm = (-math.inf, math.inf)
+        self.necks_mm: deque[float] = deque(maxlen=12)  # Where cameras have lately seen two fruit.
+        self.viewed = False
         self._items = items
         # The last three of each, so that one bad frame changes nothing.
         self._heads_mm: deque[float] = deque(maxlen=3)
@@ -66,10 +75,18 @@ class Track:
         return self.tail_mm - self.head_mm
 
     @property
+    def parted(self) -> bool:
+        return self.between_mm != (-math.inf, math.inf)
+
+    @property
     def double(self) -> bool:
         if self.shadow:
-            by_eye = Sighting(self.head_mm, self.tail_mm, waisted=self.shadow.parted)
-            if by_eye.looks_double(self._items):
+            head_mm, tail_mm = self._share_of(self.shadow)
+            item_mm = 0.8 * self._items.min_length_mm
+            glint = any(
+                head_mm + item_mm <= mm <= tail_mm - item_mm for mm in self.shadow.glints_mm
+            )
+            if Sighting(self.head_mm, self.tail_mm, waisted=glint).looks_double(self._items):
                 return True
         return 2 * sum(self._double_votes) > len(self._double_votes)
 
@@ -80,7 +97,23 @@ class Track:
 
     def follow(self, shadow: Shadow) -> None:
         self.shadow, self.confirmed = shadow, True
-        self.head_mm, self.tail_mm, self.growing = shadow.head_mm, shadow.tail_mm, shadow.growing
+        self.head_mm, self.tail_mm = self._share_of(shadow)
+        self.growing = shadow.growing and self.tail_mm == shadow.tail_mm
+
+    def _share_of(self, shadow: Shadow) -> tuple[float, float]:
+        return max(shadow.head_mm, self.between_mm[0]), min(shadow.tail_mm, self.between_mm[1])
+
+    def part_at(self, neck_mm: float) -> "Track":
+        """Keep the fruit ahead of the neck, and return a track for what lies behind it."""
+        behind = Track(Sighting(neck_mm, self.tail_mm), self.seen_at_belt_mm, self._items)
+        behind.confirmed, behind.growing, behind.shadow = True, self.growing, self.shadow
+        behind.between_mm = neck_mm, self.between_mm[1]
+        behind.necks_mm += self.necks_mm
+        self.between_mm = self.between_mm[0], neck_mm
+        self.tail_mm, self.growing = neck_mm, False
+        self._tails.clear()
+        self._double_votes.clear()
+        return behind
 
     def slide(self, by_mm: float) -> None:
         """Take a measure of how far the item lies behind its shadow."""

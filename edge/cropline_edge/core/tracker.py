@@ -1,6 +1,7 @@
 """Gives each item in a lane one identity, whichever sensors see it and however often."""
 
 from cropline_edge.config.conveyor import ItemsSection
+from cropline_edge.core.parting import agreed_neck_mm, share_of
 from cropline_edge.core.photo_eye import Shadow
 from cropline_edge.core.track import Sighting, Track
 
@@ -9,20 +10,27 @@ SIGHTINGS_TO_CONFIRM = 3
 
 
 class Tracker:
-    def __init__(self, items: ItemsSection, frame_mm: float) -> None:
-        """`frame_mm` is how far the belt runs between two frames."""
+    def __init__(self, items: ItemsSection, frame_mm: float, part_by_mm: float) -> None:
+        """`frame_mm` is how far the belt runs between two frames.
+
+        Fruit whose head has passed the position `part_by_mm` stay together: their jet may be on.
+        """
+        self._part_by_mm = part_by_mm
         self._patience_mm = max(items.min_length_mm / 2, 2.5 * frame_mm)
         self.tracks: list[Track] = []
         self._items = items
 
-    def shadowed(self, shadow: Shadow, belt_mm: float) -> Track:
-        for track in self.tracks:
-            if track.shadow is shadow or (track.shadow is None and track.overlaps(shadow)):
-                break
-        else:
-            track = self._add(Sighting(shadow.head_mm, shadow.tail_mm), belt_mm)
-        track.follow(shadow)
-        return track
+    def shadowed(self, shadow: Shadow, belt_mm: float) -> list[Track]:
+        """Return the one item that casts a shadow, or the several that it was parted into."""
+        hits = [
+            track
+            for track in self.tracks
+            if track.shadow is shadow or (track.shadow is None and track.overlaps(shadow))
+        ] or [self._add(Sighting(shadow.head_mm, shadow.tail_mm), belt_mm)]
+        hits = [track for track in hits if track.parted] or hits[:1]
+        for track in hits:
+            track.follow(shadow)
+        return hits
 
     def sighted(
         self, sightings: list[Sighting], belt_mm: float
@@ -41,18 +49,33 @@ class Tracker:
         stray = False
         for sighting in sightings:
             hits = self._hits(sighting)
-            if len(hits) > 1:
-                shared |= {track: _part_of(sighting, track) for track in hits}
-            elif hits:
-                own[hits[0]] = own[hits[0]].joined(sighting) if hits[0] in own else sighting
-            elif sighting.tail_cut or not sighting.head_cut:  # What is leaving is not new.
+            for track in hits:
+                if len(hits) > 1 and not track.parted:
+                    shared[track] = _part_of(sighting, track)
+                else:
+                    share = share_of(sighting, track, hits, self._items)
+                    own[track] = own[track].joined(share) if track in own else share
+            # What is leaving is not new.
+            if not hits and (sighting.tail_cut or not sighting.head_cut):
                 self._add(sighting, belt_mm).see(sighting)
                 stray = True
-        for track, sighting in own.items():
+        for track, sighting in list(own.items()):
             track.see(sighting)
             if not track.confirmed:
                 stray |= self._test_motion(track, sighting, belt_mm)
+            elif not track.viewed and belt_mm - track.head_mm <= self._part_by_mm:
+                own |= self._part(track, sighting)
         return {t: sighting for t, sighting in (shared | own).items() if t.confirmed}, stray
+
+    def _part(self, track: Track, sighting: Sighting) -> dict[Track, Sighting]:
+        if (neck_mm := agreed_neck_mm(track, sighting, self._items)) is None:
+            return {}
+        self.tracks.append(track.part_at(neck_mm))
+        pair = [track, self.tracks[-1]]
+        shares = {each: share_of(sighting, each, pair, self._items) for each in pair}
+        for each, share in shares.items():
+            each.see(share)
+        return shares
 
     def _hits(self, sighting: Sighting) -> list[Track]:
         """Return the items that a sighting covers or, failing those, one unconfirmed track."""

@@ -1,7 +1,7 @@
 """One camera at its place over the belt: shows the lanes what it sees."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
@@ -13,7 +13,7 @@ from cropline_edge.station.classifier import Job
 from cropline_edge.station.lane_picture import as_filmed, lane_picture
 from cropline_hardware.cameras import Frame
 from cropline_hardware.units import MS
-from cropline_models.locate import Locator, Scene
+from cropline_models.locate import Blob, Locator, Scene
 
 # A standing belt is watched too: fruit that move on it give away a dead encoder.
 LOOK_AT_LEAST_EVERY_NS = 250 * MS
@@ -33,6 +33,7 @@ class CameraPost:
             items.min_gap_mm,
             camera.brightness_contrast,
             camera.colour_contrast,
+            camera.segmentation,
         )
         self._locators: list[Locator] = []
         self._looked: dict[Lane, tuple[int, float]] = {}
@@ -69,16 +70,7 @@ class CameraPost:
         self._looked[lane] = frame.exposed_at_ns, belt_mm
         picture = lane_picture(frame.bgr, camera, index, len(self._lanes))
         left_edge_mm = belt_mm - camera.position_mm + camera.field_mm / 2
-        sightings = [
-            Sighting(
-                left_edge_mm - b.right_mm,
-                left_edge_mm - b.left_mm,
-                b.right_cut,
-                b.left_cut,
-                b.waisted,
-            )
-            for b in reversed(locator.find(picture))
-        ]
+        sightings = _on_the_belt(locator.find(picture), left_edge_mm)
         for item, view, seen in lane.on_frame(camera, frame.exposed_at_ns, belt_mm, sightings):
             crop = locator.crop(picture, left_edge_mm - seen.tail_mm, left_edge_mm - seen.head_mm)
             if crop is None:
@@ -89,3 +81,17 @@ class CameraPost:
                 yield Job(item, view, partial(lane.route, item))
         if travel_mm > 0:
             locator.learn(travel_mm)
+
+
+def _on_the_belt(blobs: Sequence[Blob], left_edge_mm: float) -> list[Sighting]:
+    return [
+        Sighting(
+            left_edge_mm - blob.right_mm,
+            left_edge_mm - blob.left_mm,
+            blob.right_cut,
+            blob.left_cut,
+            blob.waisted,
+            tuple(_on_the_belt(blob.parts, left_edge_mm)),
+        )
+        for blob in reversed(blobs)
+    ]

@@ -18,7 +18,8 @@ IDLE_LOOK_EVERY_NS = 250 * MS
 
 def unscaled_scene(camera: CameraSection) -> Scene:
     """Where no scale is known, lengths are hundredths of the picture's width."""
-    return Scene(100, 20, 100, 3, camera.brightness_contrast, camera.colour_contrast)
+    limits = camera.brightness_contrast, camera.colour_contrast
+    return Scene(100, 20, 100, 3, *limits, camera.segmentation)
 
 
 class StandLine(Line):
