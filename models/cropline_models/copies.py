@@ -10,7 +10,7 @@ from cropline_models.errors import InputError
 from cropline_models.pictures import map_pictures, read_picture
 from cropline_models.progress import Progress, quiet
 
-_MIN_SIDE_PX = 128
+_MIN_SIDE_PX = 512  # Reduced decoding rounds the size up, which shifts a smaller picture too far.
 _MAX_NAMED = 20
 
 

@@ -22,9 +22,9 @@ _BLOCK = 256
 
 # The most by which a copy differs, in levels of 255.
 _MEAN_LEVELS = 2.0
-_SUMMARY_LEVELS = 3.0
-_COLOUR_LEVELS = 10
-_GREY_LEVELS = 40
+_SUMMARY_LEVELS = 3.5
+_COLOUR_LEVELS = 15
+_GREY_LEVELS = 60
 
 _DETAIL_LEVELS = 3  # Detail is clipped to this, or the outline would outweigh the skin.
 _MIN_DETAIL_MATCH = 0.85

@@ -77,6 +77,13 @@ def test_copies_never_straddle_a_split(tmp_path, save):
         assert all(name in note for name in names)
 
 
+def test_a_large_photograph_of_an_odd_size_matches_its_small_copy(tmp_path, save):
+    for side_px in (1025, 2049):
+        save(tmp_path / f"good/{side_px}.jpg", cv2.resize(photo(1), (side_px, side_px)))
+    save(tmp_path / "good/small.png", photo(1))
+    assert find_copies(read_dataset(tmp_path)).groups == [0, 0, 0]
+
+
 def test_every_unreadable_picture_is_named_at_once(tmp_path, save):
     whole = save(tmp_path / "good/1.jpg", photo(1)).read_bytes()
     (tmp_path / "good/2.jpg").touch()

@@ -116,7 +116,7 @@ def judges_all(model, data):
             "nhwc 24x40 stretch",
         ),
         (classifier((1, 8, 8, 3), scale="0-255", kind=TensorProto.UINT8), {}, "nhwc 8x8 stretch"),
-        (classifier(kind=TensorProto.FLOAT16, opset=9), {}, "nchw 32x32 stretch"),
+        (classifier(kind=TensorProto.FLOAT16, opset=10), {}, "nchw 32x32 stretch"),
         (
             classifier((1, 3, None, None), scale="caffe", channels="bgr"),
             {"channels": "bgr", "mean": "123.7,116.8,103.9", "std": "1", "size": "20"},
@@ -143,6 +143,14 @@ def test_logits_and_probabilities_give_the_same_score(adopt, make_data, fruit, s
         scores.append(model.classify(picture).score)
     assert 0.01 < scores[0] < 0.99
     assert scores == pytest.approx([scores[0]] * 3, abs=1e-4)
+
+
+def test_a_grey_model_gets_the_brightness(adopt):
+    model = classifier((1, 1, 32, 32))
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(np.ones((1, 3), "f"), "kernel"))
+    loaded = adopt(model, force=True)[1]
+    red, black = (np.full((8, 8, 3), (0, 0, level), np.uint8) for level in (255, 0))
+    assert loaded.logits(red)[0] - loaded.logits(black)[0] == pytest.approx(0.299, abs=1e-3)
 
 
 def test_the_crop_decides_what_the_model_sees(adopt, fruit):

@@ -13,6 +13,7 @@ from cropline_models.info import METADATA_KEY
 from cropline_models.runtime import Session
 
 MAX_BYTES = 500_000_000
+_MIN_OPSET = 10
 _INPUT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.UINT8)
 
 Exporter = Literal["Ultralytics", "timm", "PyTorch", "Keras", "ONNX"]
@@ -53,6 +54,9 @@ def _read(path: Path) -> Source:
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     if METADATA_KEY in metadata:
         raise InputError("is a cropline model already. Use it as it is.")
+    opset = max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=0)
+    if opset < _MIN_OPSET:
+        raise InputError(f"has opset {opset}, and the least is {_MIN_OPSET}. Export it with 17.")
     input_type, input_shape = _tidy_input(model)
     logit_outputs = set(_expose_logits(model.graph))
     try:

@@ -1,4 +1,4 @@
-"""The nodes around an imported graph. They use only operators that every opset has alike."""
+"""The nodes around an imported graph. Their operators are alike in every opset from 10."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -104,11 +104,11 @@ def _fit(nodes: _Nodes, tensor: str, settings: Settings) -> str:
         tensor = nodes.add("MatMul", _shrinking(settings.side_px, rows), tensor)
     if columns != settings.side_px:
         tensor = nodes.add("MatMul", tensor, _shrinking(settings.side_px, columns).T)
-    for axis, uncut_px, kept_px in [(2, rows, settings.rows), (3, columns, settings.columns)]:
-        if kept_px < uncut_px:
-            middle = np.arange(kept_px, dtype=np.int64) + (uncut_px - kept_px) // 2
-            tensor = nodes.add("Gather", tensor, middle, axis=axis)
-    return tensor
+    if settings.crop_pct == 1:
+        return tensor
+    starts = np.array([rows - settings.rows, columns - settings.columns], np.int64) // 2
+    ends = starts + np.array([settings.rows, settings.columns])
+    return nodes.add("Slice", tensor, starts, ends, np.array([2, 3], np.int64))
 
 
 def _shrinking(from_px: int, to_px: int) -> NDArray[Any]:
