@@ -269,6 +269,8 @@ def test_class_names_from_a_file(adopt, tmp_path, text):
 def test_a_model_may_know_classes_that_have_no_pictures(adopt, make_data, skins):
     data = make_data({name: {"skin": SKINS[name]} for name in NAMES[:2]}, 4)
     assert judges_all(adopt(classifier(), data, classes=",".join(NAMES))[1], skins)
+    with pytest.raises(InputError, match=r"only the class good.*collect 20"):
+        adopt(classifier(), make_data({"good": {}}, 3))
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ from cropline_models.training.saving import check_output
 
 _CHECKED_PICTURES = 200
 _PROBED_PICTURES = 6
+_COLLECT = "To set the threshold, collect 20 or more good items and as many bad ones."
 
 
 def import_model(
@@ -59,7 +60,9 @@ def import_model(
         raise InputError(f"{output} is the model to import. Give the new one another name with -o.")
     settings, notes = choose_settings(source, options)
     items = read_dataset(data, "calibrate")
-    names, origin = choose_names(source, options.classes, list({item.label for item in items}))
+    if len(folders := list({item.label for item in items})) == 1:
+        raise InputError(f"{data} has only the class {folders[0]}. {_COLLECT}")
+    names, origin = choose_names(source, options.classes, folders)
     spread = items[:: max(len(items) // _PROBED_PICTURES, 1)]
     probed = [read_picture(item.views[0], settings.side_px) for item in spread]
     answer = find_answer(source, settings, probed, names, origin)
@@ -101,10 +104,10 @@ def import_model(
 
 def _relabel(items: Sequence[Item], names: Sequence[str], origin: str) -> list[Item]:
     known = {label: match_class(label, names) for label in dict.fromkeys(i.label for i in items)}
-    for label in (label for label, name in known.items() if name is None):
+    if unknown := [label for label, name in known.items() if name is None]:
         listed = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
         raise InputError(
-            f"the folder {label} is not among the classes in {origin}: {listed}. Rename the "
+            f"the folder {unknown[0]} is not among the classes in {origin}: {listed}. Rename the "
             "folder, or name the classes in the model's order with --classes."
         )
     return [replace(item, label=known[item.label] or item.label) for item in items]
@@ -115,12 +118,9 @@ def _plan(
 ) -> Plan:
     """The model may know classes that have no pictures here."""
     present = {item.label for item in items}
-    good = choose_good(names, asked) if len(present) > 1 else ()
-    if good and (present <= set(good) or present.isdisjoint(good)):
-        raise InputError(
-            f"the threshold needs pictures of good items ({', '.join(good)}) and of bad ones. "
-            "Collect 20 or more of each."
-        )
+    good = choose_good(names, asked)
+    if present <= set(good) or present.isdisjoint(good):
+        raise InputError(f"the classes with pictures are all good, or all bad. {_COLLECT}")
     plan = make_plan(items, good=present.intersection(good), **planning)
     return replace(plan, classes=tuple(names), good=good)
 
