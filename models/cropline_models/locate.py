@@ -10,18 +10,17 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
+from cropline_models.measure.pixels import Array, grown, picked
 from cropline_models.pictures import Bgr
 from cropline_models.segmentation.catalogue import BACKGROUND, WATERSHED
 from cropline_models.segmentation.methods import METHODS
 from cropline_models.segmentation.parting import WAIST_RATIO, basins, in_single_file
 from cropline_models.segmentation.subject import (
     SURE,
-    Array,
     Subject,
     despeckled,
     differences,
-    disc,
-    filled,
+    solid,
 )
 
 THUMBNAIL_CELLS = 160
@@ -138,9 +137,7 @@ class Locator:
         empty = cv2.resize(self._empty[top:bottom, left:right], rough.shape[1::-1])
         item = differences(cv2.cvtColor(rough, cv2.COLOR_BGR2YCrCb), empty, self._limits)
         if (theirs := self._not_its_own(np.s_[top:bottom, left:right])) is not None:
-            item[
-                cv2.resize(theirs, item.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
-            ] = 0
+            item[picked(theirs, item) > 0] = 0
         x, y, width, height = cv2.boundingRect(item)
         x, y = x + left_px, y + top_px
         return (slice(y, y + height), slice(x, x + width)) if width else None
@@ -157,10 +154,11 @@ class Locator:
         return despeckled(found * np.uint8(255))
 
     def _not_its_own(self, cells: tuple[slice, slice]) -> Array | None:
-        """Return 1 where a difference belongs to a touching fruit or, say, to a shadow."""
+        """Mark the cells where a difference belongs to a touching fruit, or to a shadow."""
         if (labels := self._basins[cells]).any():
-            return _neighbours(labels)
-        return None if self._method is None else 1 - cv2.dilate(filled(self._mask[cells]), disc(1))
+            foreign = labels != np.bincount(labels[labels > 0]).argmax()
+            return np.asarray(grown(self._mask[cells] * foreign, 1) * foreign)
+        return None if self._method is None else 1 - grown(solid(self._mask[cells]), 1)
 
     def backgrounds(self) -> tuple[Bgr, Bgr]:
         """Return small pictures of the empty belt, as it was at first and as it is now."""
@@ -182,12 +180,6 @@ class Locator:
         clear = np.broadcast_to(~occupied, self._mask.shape).astype(np.uint8, order="C")
         cv2.accumulateWeighted(thumbnail, self._background, LEARNING_RATE, clear)
         self._empty = cv2.convertScaleAbs(self._background)
-
-
-def _neighbours(labels: Array) -> Array:
-    """Return 1 on and beside every basin but the largest."""
-    own = labels == np.bincount(labels[labels > 0]).argmax()
-    return np.asarray(cv2.dilate(((labels > 0) & ~own).view(np.uint8), disc(1)) & ~own)
 
 
 def _counts(mask: Array, axis: int) -> Array:

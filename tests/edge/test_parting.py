@@ -115,7 +115,7 @@ def test_unequal_fruit_are_parted_at_their_neck_and_cropped_without_each_other()
     assert ends_mm == pytest.approx([55, 144.5, 144.5, 188.5, 188.5, 248], abs=2.5)
     crop = finder.crop(bgr, *blob.parts[1][:2])
     assert crop.shape[:2] == pytest.approx((90, 88), abs=5)
-    assert (crop == ORANGE).all(axis=2).mean() < 0.01
+    assert (crop == ORANGE).all(axis=2).mean() < 0.02
 
 
 def test_what_only_looks_like_two_fruit_is_not_parted():

@@ -1,8 +1,7 @@
-"""`segment`, `flush` and `map`."""
+"""`flush` and `map`."""
 
 import json
 from contextlib import closing
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -13,50 +12,6 @@ from cropline_edge.cli.station_commands import ConfigFile, JournalPath, open_jou
 from cropline_models.errors import InputError
 
 app = typer.Typer()
-
-
-class Method(StrEnum):
-    VEGETATION = "vegetation"
-
-
-@app.command()
-def segment(
-    pictures: Annotated[
-        list[Path], typer.Argument(metavar="PICTURE...", help="Files, or folders of them.")
-    ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the masks.")],
-    method: Annotated[Method, typer.Option(help="What to find.")],
-    as_json: JsonFlag = False,
-) -> None:
-    """Write DIR/<stem>.png for each picture: 0 is background, and 1 a plant."""
-    import cv2
-
-    from cropline_models import find_vegetation
-    from cropline_models.pictures import list_pictures, read_picture
-
-    paths = [
-        each for path in pictures for each in (list_pictures(path) if path.is_dir() else [path])
-    ]
-    sources = {path.resolve() for path in paths}
-    by_mask: dict[Path, Path] = {}
-    for path in paths:
-        mask_path = output / f"{path.stem}.png"
-        if by_mask.setdefault(mask_path, path) != path:
-            raise InputError(
-                f"{by_mask[mask_path]} and {path} would share {mask_path}. Rename one."
-            )
-        if mask_path.resolve() in sources:
-            raise InputError(f"the mask would replace the picture {mask_path}. Choose another -o.")
-    if not paths:
-        raise InputError(f"{pictures[0]} holds no pictures.")
-    output.mkdir(parents=True, exist_ok=True)
-    for mask_path, path in by_mask.items():
-        mask = find_vegetation(read_picture(path))
-        mask_path.write_bytes(cv2.imencode(".png", mask.view("uint8"))[1].tobytes())
-        if as_json:
-            print_json({"picture": str(path), "mask": str(mask_path), "share": float(mask.mean())})
-        else:
-            print(f"{mask_path}: {mask.mean():.1%} {method}")
 
 
 @app.command()

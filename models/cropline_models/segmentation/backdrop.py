@@ -1,16 +1,19 @@
-"""What the scene looks like without its items."""
+"""What a picture would show without its items, or an item without its defects."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from cropline_models.measure.pixels import Array
 from cropline_models.pictures import Bgr
-from cropline_models.segmentation.subject import Array
 
 GRID = 32
 OUTLIER_LEVELS = np.array([40, 6, 6])  # Y, Cr and Cb. Further from the fit, a pixel counts less.
 ROUNDS, STIFFNESS = 4, 0.05
+# Skin may be this much darker or lighter than usual, by the item's curve alone.
+SHADING = 0.6, 1.4
+BLACK = np.array([0, 128, 128])
 
 
 def backdrop_from_border(ycrcb: Array) -> Array:
@@ -27,6 +30,16 @@ def backdrop_from_border(ycrcb: Array) -> Array:
         normal = weighted.T @ terms[border] + STIFFNESS * np.eye(6)
         fit = usual + terms @ np.linalg.solve(normal, weighted.T @ (cells[border] - usual))
     return cv2.resize(fit.round().clip(0, 255).astype(np.uint8), ycrcb.shape[1::-1])
+
+
+def sound_skin(ycrcb: Array, item: Array) -> Array:
+    """The item's usual colour, under as much light as would explain each pixel's brightness."""
+    step = max(min(item.shape) // 40, 1)
+    sample = ycrcb[::step, ::step][item[::step, ::step] > 0]
+    usual = np.median(sample if len(sample) else ycrcb[item > 0], axis=0) - BLACK
+    light = (np.arange(256) / max(usual[0], 1)).clip(*SHADING)
+    by_brightness = (BLACK + light[:, None] * usual).round().clip(0, 255).astype(np.uint8)
+    return cv2.LUT(cv2.merge([ycrcb[..., 0]] * 3), by_brightness[None])
 
 
 def median_frame(frames: Sequence[Bgr]) -> Bgr:

@@ -24,14 +24,15 @@ _CLUSTERS = "clusters each frame anew, which takes too long"
 _SOLVES = "solves a graph for each frame, which takes too long"
 _MERGES = "merges regions one by one, which takes too long"
 
-BACKGROUND, FOUR_REGIONS, WATERSHED = "background", "four-regions", "watershed"
+BACKGROUND, WATERSHED = "background", "watershed"
+VEGETATION, FOUR_REGIONS = "vegetation", "four-regions"
 CATALOGUE = {
     BACKGROUND: Entry(Kind.CLASSES),
     "otsu": Entry(Kind.CLASSES),
     "kapur": Entry(Kind.CLASSES),
     "adaptive": Entry(Kind.CLASSES),
     "colour-index": Entry(Kind.CLASSES),
-    "vegetation": Entry(Kind.CLASSES, "misses whatever is not green, such as a rotten fruit"),
+    VEGETATION: Entry(Kind.CLASSES, "misses whatever is not green, such as a rotten fruit"),
     "k-means": Entry(Kind.CLASSES, _CLUSTERS),
     "fuzzy-c-means": Entry(Kind.CLASSES, _CLUSTERS),
     FOUR_REGIONS: Entry(Kind.CLASSES, "measures an item that has been found, and can't find it"),
@@ -79,8 +80,5 @@ def station_method(text: str) -> str:
 
 
 def _letters(text: str) -> str:
-    return (
-        re.sub(r"[\W_]|(?<=[\W_])and(?=[\W_])", "", text.casefold())
-        .replace("color", "colour")
-        .replace("ized", "ised")
-    )
+    british = text.casefold().replace("color", "colour").replace("ized", "ised")
+    return "".join(word for word in re.split(r"[\W_]", british) if word != "and")

@@ -5,7 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from cropline_models.segmentation.subject import Array, Subject, strongest
+from cropline_models.measure.pixels import Array
+from cropline_models.segmentation.subject import Subject, strongest
 
 # Sobel's answer to a step, after the smoothing, for each level of the step's height.
 SOBEL_GAIN = 2.5

@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from cropline_models.measure.pixels import Array
 from cropline_models.segmentation.regions import (
     INSIDE,
     MERGING_SHARE,
@@ -14,7 +15,7 @@ from cropline_models.segmentation.regions import (
     neighbours,
     seeds,
 )
-from cropline_models.segmentation.subject import Array, Subject
+from cropline_models.segmentation.subject import Subject
 
 GRABCUT_ROUNDS = 2
 SUPERPIXELS = 400

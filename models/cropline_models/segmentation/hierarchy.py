@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
+from cropline_models.measure.pixels import Array
 from cropline_models.segmentation.regions import side_by_side
-from cropline_models.segmentation.subject import Array, Subject
+from cropline_models.segmentation.subject import Subject
 
 # Against the contrast between item and backdrop: the colour step that divides, level by level.
 LEVEL_SHARES = (0.6, 0.45, 0.33, 0.24, 0.17, 0.12)

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from cropline_models.measure.pixels import Array
 from cropline_models.segmentation import edges, graphs, hierarchy, pixel_classes, regions
 from cropline_models.segmentation.catalogue import BACKGROUND, WATERSHED
 from cropline_models.segmentation.outputs import EDGES, LEVELS, MASK, REGIONS, Output
-from cropline_models.segmentation.subject import Array, Subject
+from cropline_models.segmentation.subject import Subject
 
 FINE_PX, COARSE_PX = 640, 320
 

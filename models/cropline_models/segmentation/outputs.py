@@ -6,9 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from cropline_models.measure.pixels import Array
 from cropline_models.segmentation.hierarchy import boundary_of
 from cropline_models.segmentation.regions import mean_colours
-from cropline_models.segmentation.subject import Array, Subject, disc
+from cropline_models.segmentation.subject import Subject, disc
 
 
 class Output(NamedTuple):

@@ -5,7 +5,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from cropline_models.segmentation.subject import Array, disc, filled
+from cropline_models.measure.pixels import Array
+from cropline_models.segmentation.subject import disc, solid
 
 # Two fruit that touch have a waist at most this wide, against the slimmer of the two.
 WAIST_RATIO = 0.6
@@ -16,9 +17,9 @@ END_SHARE, END_HEIGHT = 0.06, 0.85
 
 def basins(mask: Array, min_radius_px: float) -> Array:
     """Number, from 1, the lobes of a uint8 mask that hold a disc of this radius. The rest is 0."""
-    solid = filled(mask)
-    depth = cv2.distanceTransform(solid, cv2.DIST_L2, cv2.DIST_MASK_5)
-    markers = np.zeros(solid.shape, np.int32)
+    body = solid(mask)
+    depth = cv2.distanceTransform(body, cv2.DIST_L2, cv2.DIST_MASK_5)
+    markers = np.zeros(body.shape, np.int32)
     unclaimed = np.where(depth == cv2.dilate(depth, disc(2)), depth, 0)
     count = 0
     while (peak := cv2.minMaxLoc(unclaimed))[1] >= max(min_radius_px, 1):
@@ -32,9 +33,7 @@ def basins(mask: Array, min_radius_px: float) -> Array:
             away_px = cv2.distanceTransform((~core).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
             count += 1
             markers[(away_px < level_px - 1) | core] = count
-    return (
-        flooded(cv2.merge([solid] * 3), markers) * solid if count > 1 else solid * np.int32(count)
-    )
+    return flooded(cv2.merge([body] * 3), markers) * body if count > 1 else body * np.int32(count)
 
 
 def flooded(channels: Array, markers: Array) -> Array:

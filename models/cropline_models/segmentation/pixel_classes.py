@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
+from cropline_models.measure.pixels import Array
 from cropline_models.segmentation.subject import (
     UNIT,
-    Array,
     Subject,
     despeckled,
     differences,

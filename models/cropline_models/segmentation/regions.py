@@ -5,8 +5,9 @@ import math
 import cv2
 import numpy as np
 
+from cropline_models.measure.pixels import Array
 from cropline_models.segmentation.parting import basins, flooded
-from cropline_models.segmentation.subject import Array, Subject, disc
+from cropline_models.segmentation.subject import Subject, disc
 
 OUTSIDE, INSIDE = 1, 2
 # Against the contrast that divides item from backdrop: the colours that one region may span.

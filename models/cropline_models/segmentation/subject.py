@@ -6,13 +6,12 @@ defects: the item's own skin is then the backdrop.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from cropline_models.measure.pixels import Array, filled, outlines_of
+
 # The contrast of a pixel that differs by just the limit. No threshold goes below it, so that noise
 # on an empty belt is never an item.
 UNIT = 24
@@ -74,10 +73,9 @@ def despeckled(mask: Array) -> Array:
     return cv2.dilate(cv2.erode(mask, _SPECK, anchor=(0, 0)), _SPECK, anchor=(1, 1))
 
 
-def filled(mask: Array) -> Array:
+def solid(mask: Array) -> Array:
     """Return 1 inside the outlines of a uint8 mask, holes included."""
-    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return cv2.drawContours(np.zeros(mask.shape, np.uint8), outlines, -1, 1, cv2.FILLED)
+    return filled(outlines_of(mask), mask)
 
 
 def disc(radius_px: float) -> Array:
