@@ -1,0 +1,43 @@
+"""Features as a table for a spreadsheet."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from cropline_models.classical.survey import choose_preparation, columns, survey
+from cropline_models.dataset import Item, as_text, read_dataset, read_test_part
+from cropline_models.pictures import list_pictures
+from cropline_models.progress import Progress
+from cropline_models.spreadsheet import to_csv
+
+
+def export_features(
+    paths: Sequence[Path],
+    features: Sequence[str],
+    mask: str,
+    clean: Iterable[str],
+    progress: Progress,
+) -> str:
+    views = [(path, item) for item in find_pictures(paths) for path in item.views]
+    pictures = [path for path, _ in views]
+    preparation = choose_preparation(pictures, mask, clean)
+    table = survey(pictures, features, preparation, progress).table(features)
+    rows = (
+        [as_text(path), item.label, item.name, preparation.mask, *(float(f"{x:.6g}") for x in row)]
+        for (path, item), row in zip(views, map(np.ndarray.tolist, table), strict=True)
+    )
+    return to_csv(chain([["picture", "class", "item", "mask", *columns(features)]], rows))
+
+
+def find_pictures(paths: Iterable[Path]) -> list[Item]:
+    """Pictures, folders of them and labelled folders. Only the last have classes."""
+    items = []
+    for path in paths:
+        loose = list_pictures(path) if path.is_dir() else [path]
+        items += [Item(as_text(each.name), "", (each,)) for each in loose]
+        if not loose:
+            # A split folder gives its test part only when asked.
+            items += read_dataset(path) + read_test_part(path)
+    return items

@@ -1,0 +1,128 @@
+"""The fuzzy disease signature: for each class, strict and loose limits on some columns.
+
+A picture earns a limit's weight by lying within it. A class's rank is the share that it earned of
+its limits' weights, and the highest rank wins. A value that is not known counts on neither side.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, model_validator
+
+from cropline_models.classical.examples import Examples
+from cropline_models.classical.graphs import Steps
+from cropline_models.classical.sample import Array
+
+MAX_LIMITS = 24
+STRICT_QUANTILES = (0.15, 0.85)
+LOOSE_QUANTILES = (0.02, 0.98)
+_LOOSE_MARGIN = 0.1
+_MIN_WEIGHT = 0.01
+
+_Weight = Annotated[StrictFloat, Field(ge=0, le=1e6)]
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    strict: tuple[StrictFloat, StrictFloat]
+    loose: tuple[StrictFloat, StrictFloat]
+    weights: tuple[_Weight, _Weight] = (1, 1)
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if not self.loose[0] <= self.strict[0] <= self.strict[1] <= self.loose[1]:
+            raise ValueError("write each as [lowest, highest], and strict within loose")
+        return self
+
+
+@dataclass(frozen=True)
+class Signature:
+    classes: Mapping[str, Mapping[str, Limits]]
+    """Limits by class and column."""
+
+    @property
+    def extras(self) -> list[str]:
+        """The columns that come from elsewhere than the picture."""
+        return sorted({name for each in self.classes.values() for name in each if is_extra(name)})
+
+    def steps(self, columns: Sequence[str]) -> Steps:
+        """From `features` to each class's rank, as `scores`. Limits on other columns are unused."""
+        places, ranges, weights = [], [], []
+        for one_hot, by_column in zip(
+            np.eye(len(self.classes)), self.classes.values(), strict=True
+        ):
+            for column in filter(columns.__contains__, by_column):
+                limits = by_column[column]
+                places += [columns.index(column)] * 2
+                ranges += [limits.strict, limits.loose]
+                weights += [one_hot * weight for weight in limits.weights]
+        lows, highs = np.clip(ranges, -1e38, 1e38).reshape(-1, 2).T
+        steps = Steps(len(columns))
+        steps.add(
+            """
+            values = Gather<axis = 1>(features, places)
+            above = GreaterOrEqual(values, lows)
+            below = LessOrEqual(values, highs)
+            within = And(above, below)
+            unknown = IsNaN(values)
+            met = Where(within, one, zero)
+            tried = Where(unknown, zero, one)
+            earned = MatMul(met, weights)
+            offered = MatMul(tried, weights)
+            whole = Max(offered, tiny)
+            scores = Div(earned, whole)
+            """,
+            places=np.array(places, int),
+            lows=lows,
+            highs=highs,
+            weights=np.reshape(weights, (-1, len(self.classes))),
+            one=1.0,
+            zero=0.0,
+            tiny=1e-9,
+        )
+        return steps
+
+
+def is_extra(column: str) -> bool:
+    return "." not in column
+
+
+def learn_signature(examples: Examples) -> Signature:
+    """Each class keeps the columns that best tell it from the others, and every extra one."""
+    return Signature({name: _learn(examples, label) for label, name in enumerate(examples.classes)})
+
+
+def _learn(examples: Examples, label: int) -> dict[str, Limits]:
+    own, others = examples.rows[examples.labels == label], examples.rows[examples.labels != label]
+    known = np.isfinite(own).any(axis=0)
+    if not known.any():
+        return {}
+    own, others, columns = own[:, known], others[:, known], np.array(examples.columns)[known]
+    quantile = np.nanquantile if np.isnan(own).any() else np.quantile  # The first is slow.
+    strict, loose = (quantile(own, ends, axis=0) for ends in (STRICT_QUANTILES, LOOSE_QUANTILES))
+    loose += np.outer([-1, 1], _LOOSE_MARGIN * (loose[1] - loose[0]))
+    # A weight says how much likelier this class is to meet the limit than the others are.
+    weights = np.array([np.log(_met(own, ends) / _met(others, ends)) for ends in (strict, loose)])
+    weights = weights.clip(_MIN_WEIGHT).round(2)
+    best = np.argsort(-weights.sum(axis=0), kind="stable")
+    kept = [i for i in best if not is_extra(columns[i])][:MAX_LIMITS]
+    return {
+        str(columns[i]): Limits(
+            strict=_shorten(strict[:, i]),
+            loose=_shorten(loose[:, i]),
+            weights=weights[:, i].tolist(),
+        )
+        for i in kept + [i for i in best if is_extra(columns[i])]
+    }
+
+
+def _met(rows: Array, ends: Array) -> Array:
+    within = ((ends[0] <= rows) & (rows <= ends[1])).sum(axis=0)
+    return np.asarray((within + 1) / (np.isfinite(rows).sum(axis=0) + 2))
+
+
+def _shorten(ends: Array) -> tuple[float, float]:
+    return float(f"{ends[0]:.4g}"), float(f"{ends[1]:.4g}")

@@ -1,0 +1,89 @@
+"""A signature as a TOML file that people read and edit."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+import tomlkit
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cropline_models.classical.extraction import Extractor
+from cropline_models.classical.signature import Limits, Signature, is_extra
+from cropline_models.classical.survey import columns
+from cropline_models.classical.text_file import read_text
+from cropline_models.errors import InputError
+
+_HEAD = """\
+# A disease signature. Change, add or delete any limit or class.
+#
+# A picture earns the first weight for a value within `strict`, and the second within `loose`.
+# The class that earns the greatest share of its weights wins. A name without a dot is an extra
+# column, whose value is given with --extra or --value:
+#
+#   temperature = {strict = [20, 28], loose = [12, inf], weights = [2, 1]}
+
+format_version = 1
+"""
+
+
+class _Extractor(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: int
+    features: str
+    mask: str
+    clean: list[str]
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format_version: Literal[1]
+    extractor: _Extractor
+    classes: dict[str, dict[str, Limits]] = Field(min_length=2)
+
+
+def to_toml(signature: Signature, extractor: Extractor) -> str:
+    classes = tomlkit.table(is_super_table=True)
+    for name, by_column in signature.classes.items():
+        table = tomlkit.table()
+        for column, limits in by_column.items():
+            line = tomlkit.inline_table()
+            line.update(limits.model_dump(mode="json"))
+            table[column] = line
+        classes[name] = table
+    return f"{_HEAD}\n{tomlkit.dumps({'extractor': extractor.describe(), 'classes': classes})}"
+
+
+def read_signature(path: Path) -> tuple[Signature, Extractor]:
+    text = read_text(path)
+    try:
+        file = _File.model_validate(tomllib.loads(text))
+        extractor = Extractor.described(**file.extractor.model_dump())
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        raise InputError(
+            f"{path}: {place}: {cause}. `cropline signature learn` writes a file to start from."
+        ) from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    known = columns(extractor.features)
+    for name, by_column in file.classes.items():
+        if not any(sum(limits.weights) for limits in by_column.values()):
+            raise InputError(f"{path}: {name} has no limit with a weight. Add one, or delete it.")
+        for column in by_column:
+            if not is_extra(column) and column not in known:
+                (nearest,) = difflib.get_close_matches(column, known, 1, 0)
+                raise InputError(
+                    f"{path}: {name} has a limit on {column}, which its features don't give. "
+                    f"The nearest is {nearest}."
+                )
+    classes = {
+        name: {column.casefold(): limits for column, limits in by_column.items()}
+        for name, by_column in file.classes.items()
+    }
+    return Signature(classes), extractor

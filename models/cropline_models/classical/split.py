@@ -1,0 +1,62 @@
+"""The pictures to learn from and those to score, checked before any long work starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cropline_models.classical.sample import Array
+from cropline_models.copies import find_copies
+from cropline_models.dataset import GOOD_NAMES, match_class, read_dataset
+from cropline_models.errors import InputError
+from cropline_models.progress import Progress
+from cropline_models.training.plan import Plan, make_plan
+
+
+@dataclass(frozen=True)
+class Split:
+    plan: Plan
+    test_paths: list[Path]
+    test_labels: Array
+    positives: list[int]
+    """The classes whose sensitivity and so on count: of a good and a bad one, only the bad."""
+    notes: list[str]
+
+
+def plan_labels(data: Path, good: Sequence[str] = (), group_by: str | None = None) -> Plan:
+    """For work that gives no verdicts. Without a good class, the largest stands in for it."""
+    labels = [item.label for item in read_dataset(data)]
+    if not _has_good(labels, good):
+        good = [max(dict.fromkeys(labels), key=labels.count)]
+    return make_plan(data, good=good, group_by=group_by)
+
+
+def read_split(
+    train: Path, test: Path, good: Sequence[str], group_by: str | None, progress: Progress
+) -> Split:
+    test_items, plan = read_dataset(test, "test"), plan_labels(train, good, group_by)
+    labels = []
+    for item in test_items:
+        if (known := match_class(item.label, plan.classes)) is None:
+            raise InputError(
+                f"{test} has the class {item.label}, and {train} does not. Remove the folder, or "
+                f"rename it to one of: {', '.join(plan.classes)}."
+            )
+        labels += [plan.classes.index(known)] * len(item.views)
+
+    copied = len(test_items) - len(find_copies(test_items, plan.items, progress).items)
+    copies = f"{copied} of the {len(test_items)} items in {test} have a copy in {train}"
+    if 2 * copied > len(test_items):
+        raise InputError(f"{copies}. Score on pictures that are not trained on.")
+    notes = [f"{copies}, which flatters every row."] * bool(copied)
+
+    positives = sorted(set(labels))
+    if len(positives) == len(plan.classes) == 2 and _has_good(plan.classes, good):
+        positives.remove(plan.classes.index(plan.good[0]))
+    paths = [path for item in test_items for path in item.views]
+    return Split(plan, paths, np.array(labels), positives, notes)
+
+
+def _has_good(classes: Sequence[str], asked: Sequence[str]) -> bool:
+    return bool(asked) or any(name.casefold() in GOOD_NAMES for name in classes)
