@@ -17,6 +17,9 @@ MAX_VIEWS = 1000
 MAX_LOG_ODDS = 30.0
 """Scores stop here, so that no score is exactly 0 or 1 and a threshold can lie beyond all."""
 
+FOREIGN_LOG_ODDS = 99.0
+"""Stands for a held-out view that was foreign, which no threshold lets pass."""
+
 _MAX_CANDIDATES = 600
 _GRID_POINTS = 500
 _MIN_TAIL_LOG_ODDS = 0.25
@@ -67,7 +70,8 @@ class OperatingPoint:
 
     threshold: float
     good_lost: float
-    bad_passed: float
+    bad_passed: float | None
+    """Unknown to a model that has seen no bad item."""
     extrapolated: bool = False
     """The budget is finer than the held-out items can show, so the threshold lies beyond them."""
 
@@ -86,7 +90,8 @@ class _Side:
         self._tables = [np.sort(np.sort(np.array(table)).T[::-1]) for table in rows.values()]
         self._weight = 1 / showings
         self.mean_views = sum(table.size for table in self._tables) / showings
-        self.log_odds = np.sort(np.concatenate([table.ravel() for table in self._tables]))
+        every = np.sort(np.concatenate([table.ravel() for table in self._tables]))
+        self.log_odds = every[every < FOREIGN_LOG_ODDS]
 
     def errors(self, candidates: Floats, views: int, k: int) -> Floats:
         """The share of items that each candidate threshold gets wrong."""
@@ -133,7 +138,7 @@ class Calibration:
         self, good: Sequence[Sequence[Sequence[float]]], bad: Sequence[Sequence[Sequence[float]]]
     ) -> None:
         self._good = _Side(good, good=True)
-        self._bad = _Side(bad, good=False)
+        self._bad = _Side(bad, good=False) if bad else None
         self._candidates = self._choose_candidates()
 
     def rates(self, thresholds: Iterable[float], views: int, k: int = 1) -> list[OperatingPoint]:
@@ -146,29 +151,34 @@ class Calibration:
 
     def choose(self, rule: Rule) -> OperatingPoint:
         """Meet the rule's budget; without one, minimise good lost plus bad passed."""
-        extrapolated = False
-        if rule.max_good_lost is not None:
-            log_odds, extrapolated = self._meet(self._good, self._bad, rule.max_good_lost, rule)
-        elif rule.max_bad_passed is not None:
-            log_odds, extrapolated = self._meet(self._bad, self._good, rule.max_bad_passed, rule)
-        else:
-            log_odds = self._balance(rule)
+        budgets = [(self._good, rule.max_good_lost), (self._bad, rule.max_bad_passed)]
+        side, budget = next((each for each in budgets if each[1] is not None), (None, None))
+        if self._bad is None and side is None:
+            raise InputError(
+                "this model has seen no bad items, so it can't tell how many pass. "
+                "Give it max-good-lost instead."
+            )
+        log_odds, extrapolated = self._meet(side, budget, rule) if side and budget else (0.0, False)
+        if self._bad:
+            balanced = self._balance(self._bad, rule)
+            if side is None or self._buys_nothing(side, self._bad, log_odds, balanced, rule):
+                log_odds = balanced
         point = self._points(np.array([log_odds]), rule.views, rule.k)[0]
         return OperatingPoint(point.threshold, point.good_lost, point.bad_passed, extrapolated)
 
     def _points(self, log_odds: Floats, views: int, k: int) -> list[OperatingPoint]:
-        lost, passed = (side.errors(log_odds, views, k) for side in (self._good, self._bad))
-        table = np.column_stack([to_score(log_odds), lost, passed])
-        return [OperatingPoint(*row) for row in table.tolist()]
+        lost = self._good.errors(log_odds, views, k).tolist()
+        passed = self._bad.errors(log_odds, views, k).tolist() if self._bad else [None] * len(lost)
+        return list(map(OperatingPoint, to_score(log_odds).tolist(), lost, passed))
 
-    def _balance(self, rule: Rule) -> float:
+    def _balance(self, bad: _Side, rule: Rule) -> float:
         """The least sum of the two rates, smoothed so that no single item places the threshold."""
         lowest, highest = float(self._candidates[0]), float(self._candidates[-1])
         candidates, step = np.linspace(lowest, highest, _GRID_POINTS, retstep=True)
-        rates = [side.errors(candidates, rule.views, rule.k) for side in (self._good, self._bad)]
+        rates = [side.errors(candidates, rule.views, rule.k) for side in (self._good, bad)]
         # Each rate is the distribution of its items' scores, so Silverman's rule gives the width.
         variances = [np.cov(candidates[1:], aweights=np.abs(np.diff(r)), ddof=0) for r in rates]
-        items = (self._good.item_count + self._bad.item_count) / 2
+        items = (self._good.item_count + bad.item_count) / 2
         width = max(np.sqrt(np.mean(variances)) * items**-0.2 / step, 0.1)
         reach = math.ceil(5 * width)
         kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
@@ -180,7 +190,7 @@ class Calibration:
         widest = np.argmax(high - low)
         return float(low[widest] + high[widest]) / 2
 
-    def _meet(self, side: _Side, other: _Side, budget: float, rule: Rule) -> tuple[float, bool]:
+    def _meet(self, side: _Side, budget: float, rule: Rule) -> tuple[float, bool]:
         """The threshold that keeps `side` within the budget, and whether it lies beyond the data.
 
         As in conformal prediction, one more item than was seen is counted as a mistake, which
@@ -199,16 +209,21 @@ class Calibration:
         else:
             allowed = 1 - (1 - budget) / (1 - finest) ** draws
             log_odds = float(candidates[np.argmax(errors <= max(allowed, errors.min()))])
-        # A budget is a ceiling: it is not spent where that buys nothing on the other side.
-        balanced = self._balance(rule)
-        safer = balanced > log_odds if side.good else balanced < log_odds
-        costs = other.errors(np.array([log_odds, balanced]), rule.views, rule.k)
-        return balanced if safer and costs[1] <= costs[0] else log_odds, extrapolated
+        return log_odds, extrapolated
+
+    def _buys_nothing(
+        self, side: _Side, bad: _Side, met: float, balanced: float, rule: Rule
+    ) -> bool:
+        """A budget is a ceiling: it is not spent where that buys nothing on the other side."""
+        other, safer = (bad, balanced > met) if side.good else (self._good, balanced < met)
+        costs = other.errors(np.array([met, balanced]), rule.views, rule.k)
+        return bool(safer and costs[1] <= costs[0])
 
     def _choose_candidates(self) -> Floats:
         """Thresholds just either side of the held-out scores, densest in the mistaken tails."""
         picks = []
-        for ordered in (self._good.log_odds[::-1], self._bad.log_odds):
+        for side in filter(None, (self._good, self._bad)):
+            ordered = side.log_odds[::-1] if side.good else side.log_odds
             ranks = np.geomspace(1, len(ordered), _MAX_CANDIDATES // 2).round().astype(int) - 1
             picks.append(ordered[ranks])
         values = np.unique(np.concatenate(picks))

@@ -23,7 +23,7 @@ EXPLAIN_NAME = "explain"
 Method = Literal["quick", "deep", "good-only", "masks", "imported", "classical", "chain"]
 
 _Showing = Annotated[list[float], Field(min_length=1)]
-_Items = Annotated[list[Annotated[list[_Showing], Field(min_length=1)]], Field(min_length=1)]
+_Item = Annotated[list[_Showing], Field(min_length=1)]
 
 
 class _Section(BaseModel):
@@ -39,8 +39,8 @@ class Crop(_Section):
 class HeldOut(_Section):
     """Log-odds of being bad, from heads that never saw the item: by item, showing and view."""
 
-    good: _Items
-    bad: _Items
+    good: list[_Item] = Field(min_length=1)
+    bad: list[_Item]
 
 
 class Validation(_Section):
@@ -50,10 +50,10 @@ class Validation(_Section):
     pictures: int
     groups: int
     view_accuracy: float
-    auroc: float
+    auroc: float | None
     threshold: float
     good_lost: float
-    bad_passed: float
+    bad_passed: float | None
     extrapolated: bool
 
 
@@ -70,6 +70,8 @@ class ModelInfo(_Section):
     held_out: HeldOut = Field(repr=False)
     validation: Validation
     self_test_logits: tuple[float, ...]
+    notes: tuple[str, ...] = Field(default=(), exclude=True)
+    """For whoever trained it. They name that person's files, so they are not stored."""
 
     @property
     def k(self) -> int:

@@ -16,6 +16,7 @@ from cropline_models.decoding.limits import MAX_PIXELS, too_large
 from cropline_models.errors import InputError
 from cropline_models.progress import Progress, quiet
 
+P = TypeVar("P")
 T = TypeVar("T")
 Bgr: TypeAlias = NDArray[np.uint8]
 """A picture: rows, columns, then blue, green and red."""
@@ -58,7 +59,7 @@ def decode_picture(encoded: bytes, min_side_px: int | None = None) -> Bgr:
 
 
 def map_pictures(
-    work: Callable[[Path], T], paths: Sequence[Path], stage: str, progress: Progress = quiet
+    work: Callable[[P], T], paths: Sequence[P], stage: str, progress: Progress = quiet
 ) -> Iterator[T]:
     """Work through picture files on every core, and give the results in order."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:

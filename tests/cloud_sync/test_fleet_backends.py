@@ -14,7 +14,7 @@ from cropline_cloud_sync.server.learning.cluster import extract_on_cluster
 from cropline_models.progress import quiet
 from cropline_models.training.backbone import random_weights
 from cropline_models.training.features import extract_features
-from cropline_models.training.graph import Graph
+from cropline_models.training.trunk import Trunk
 from fleets import CROPLINE, BenchStation, Server, Service, batch, records, send_samples
 from waiting import wait_for
 
@@ -74,6 +74,6 @@ def test_a_fleet_stores_once_retrains_by_itself_and_rolls_out(
 
 def test_the_cluster_gives_the_trainers_own_features(cluster, weak_path, better_path):
     paths = [path for model in (weak_path, better_path) for path in model.parent.rglob("*.png")]
-    graph = Graph(random_weights(0), 64)
+    graph = Trunk(random_weights(0), 64)
     spread = extract_on_cluster(cluster, paths, graph, quiet)
     np.testing.assert_allclose(spread, extract_features(paths, graph, quiet), rtol=1e-4, atol=1e-5)

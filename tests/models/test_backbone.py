@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from cropline_models.errors import InputError
 from cropline_models.runtime import Session
 from cropline_models.training import backbone
-from cropline_models.training.graph import Graph
+from cropline_models.training.trunk import Trunk
 
 TRY_HUB = """
 from cropline_models.training.backbone import hub_weights
@@ -39,7 +39,7 @@ def cache_with(home, content):
 def test_the_graph_reproduces_timm(real_backbone):
     expected = np.load(real_backbone / "expected.npz")
     maps = "stride4", "stride8", "stride16"
-    session = Session(Graph(backbone.folder_weights(real_backbone), 96).to_bytes(*maps))
+    session = Session(Trunk(backbone.folder_weights(real_backbone), 96).to_bytes(*maps))
     with expected:
         for name in maps:
             actual = session.run(expected["bgr"][None], name)

@@ -16,7 +16,7 @@ _MAX_BELT_PX = 2
 _EXPOSURES = (0.85, 0.93, 1.08, 1.17)
 
 
-def showings(picture: Bgr, side_px: int, count: int, seed: int) -> Iterator[Bgr]:
+def showings(picture: Bgr, side_px: int, count: int, seed: int, first: int = 0) -> Iterator[Bgr]:
     """Network inputs for one picture: first as it is, then in turns and mirror images.
 
     The mirror images get another size, another exposure and a sliver of belt, like crops on the
@@ -26,7 +26,7 @@ def showings(picture: Bgr, side_px: int, count: int, seed: int) -> Iterator[Bgr]
     square = to_square(picture, side_px)
     source = picture if max(picture.shape) <= 2 * side_px else to_square(picture, 2 * side_px)
     exposures = random.permutation(_EXPOSURES)
-    for index in range(count):
+    for index in range(first, first + count):
         turns, mirrored = divmod(index, 2)
         shown = square
         if mirrored:
@@ -35,6 +35,11 @@ def showings(picture: Bgr, side_px: int, count: int, seed: int) -> Iterator[Bgr]
         for _ in range(turns):
             shown = cast(Bgr, cv2.rotate(shown, cv2.ROTATE_90_CLOCKWISE))
         yield shown
+
+
+def one_showing(picture: Bgr, side_px: int, seed: int) -> Bgr:
+    """Seeds in a row give each kind of showing in turn."""
+    return next(showings(picture, side_px, 1, seed, first=seed % MAX_SHOWINGS))
 
 
 def _as_on_the_line(picture: Bgr, sizes_px: tuple[int, int], random: np.random.Generator) -> Bgr:

@@ -1,24 +1,21 @@
 """Running the backbone over the training pictures."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cropline_models.pictures import Bgr, read_picture
+from cropline_models.pictures import Bgr, map_pictures, read_picture
 from cropline_models.progress import Progress
 from cropline_models.runtime import Session
 from cropline_models.training.augment import MAX_SHOWINGS, showings
-from cropline_models.training.graph import FEATURES_NAME, Graph
+from cropline_models.training.graph import FEATURES_NAME
+from cropline_models.training.trunk import Trunk
 
 _MAX_ROWS = 100_000  # About 1 GB. A set that large has less need of augmented copies.
-_MAX_THREADS = 8  # Each may hold a decoded photograph.
 
-
-Extract = Callable[[Sequence[Path], Graph, Progress], NDArray[np.float32]]
+Extract = Callable[[Sequence[Path], Trunk, Progress], NDArray[np.float32]]
 
 
 def showing_count(pictures: int) -> int:
@@ -26,26 +23,23 @@ def showing_count(pictures: int) -> int:
 
 
 def picture_features(
-    session: Session, picture: Bgr, side_px: int, count: int, seed: int
+    session: Session, picture: Bgr, side_px: int, count: int, seed: int, name: str = FEATURES_NAME
 ) -> NDArray[np.float32]:
     """A table of showings by features."""
     shown = showings(picture, side_px, count, seed)
-    return np.array([session.run(square[None], FEATURES_NAME)[0] for square in shown])
+    return np.array([session.run(square[None], name)[0] for square in shown])
 
 
 def extract_features(
-    paths: Sequence[Path], graph: Graph, progress: Progress
+    paths: Sequence[Path], trunk: Trunk, progress: Progress, name: str = FEATURES_NAME
 ) -> NDArray[np.float32]:
-    """A table of pictures by showings by features."""
-    session = Session(graph.to_bytes(FEATURES_NAME))
+    """A table of pictures by showings by the values of the named tensor."""
+    session, side_px = Session(trunk.to_bytes(name)), trunk.side_px
     count = showing_count(len(paths))
-    features = np.empty((len(paths), count, graph.feature_count), np.float32)
 
-    def extract(index: int) -> None:
-        picture = read_picture(paths[index])
-        features[index] = picture_features(session, picture, graph.side_px, count, seed=index)
+    def extract(index: int) -> NDArray[np.float32]:
+        picture = read_picture(paths[index], 2 * side_px)
+        return picture_features(session, picture, side_px, count, index, name)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        for done, _ in enumerate(pool.map(extract, range(len(paths))), 1):
-            progress("Reading pictures", done, len(paths))
-    return features
+    rows = map_pictures(extract, range(len(paths)), "Reading pictures", progress)
+    return np.fromiter(rows, np.dtype((np.float32, (count, trunk.shapes[name][1]))), len(paths))

@@ -2,12 +2,14 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
-from cropline_models.calibration import Calibration
+from cropline_models.calibration import FOREIGN_LOG_ODDS, Calibration
+from cropline_models.dataset import as_text
 from cropline_models.files import write_atomically
 from cropline_models.info import (
     METADATA_KEY,
@@ -26,6 +28,16 @@ from cropline_models.training.plan import Plan
 from cropline_models.training.report import render_report
 from cropline_models.training.ridge import Floats
 from cropline_models.training.saving import report_path
+from cropline_models.training.trunk import Trunk
+
+
+class Fitted(NamedTuple):
+    """What a training method gives. The plan is that of the items which were held out."""
+
+    plan: Plan
+    trunk: Trunk
+    held_out_logits: Floats
+    foreign: NDArray[np.bool_] | None = None
 
 
 def write_model(
@@ -38,11 +50,17 @@ def write_model(
     backbone: str,
     crop: Crop,
     extractor: dict[str, Any] | None = None,
+    foreign: NDArray[np.bool_] | None = None,
     demo: bool = False,
 ) -> ModelInfo:
-    """`held_out_logits` are the plan's pictures by showings by classes."""
+    """`held_out_logits` are the plan's pictures by showings by classes.
+
+    `foreign` is what `add_foreignness` gave, if the graph has that output.
+    """
+    if foreign is None:
+        foreign = np.zeros(held_out_logits.shape[:2], bool)
     test_input = graph_input(crop, extractor)(self_test_picture(crop.side_px))
-    held_out, validation = _validate(plan, held_out_logits)
+    held_out, validation = _validate(plan, held_out_logits, foreign)
     info = ModelInfo(
         method=method,
         classes=plan.classes,
@@ -54,6 +72,7 @@ def write_model(
         rule=plan.rule,
         held_out=held_out,
         validation=validation,
+        notes=(*plan.notes, *_name_strays(plan, foreign)),
         self_test_logits=Session(graph.SerializeToString())
         .run(test_input, OUTPUT_NAME)[0]
         .tolist(),
@@ -65,18 +84,28 @@ def write_model(
     return info
 
 
-def _validate(plan: Plan, logits: Floats) -> tuple[HeldOut, Validation]:
-    """Sum up held-out logits, which are pictures by showings by classes."""
-    tables = [table.T.round(3).tolist() for table in plan.by_item(plan.log_odds(logits))]
+def _validate(plan: Plan, logits: Floats, foreign: NDArray[np.bool_]) -> tuple[HeldOut, Validation]:
+    tables = [table.T.round(3) for table in plan.by_item(plan.log_odds(logits))]
+    good_scores, bad_scores = plan.good_and_bad([np.sort(t[0])[-plan.rule.k :][0] for t in tables])
     good, bad = plan.good_and_bad(tables)
-    good_scores, bad_scores = (
-        [min(sorted(table[0])[-plan.rule.k :]) for table in side] for side in (good, bad)
-    )
-    return HeldOut(good=good, bad=bad), Validation(
+    # A good item with a foreign view is lost at any threshold. Bad items get no such credit.
+    for table, views in zip(good, plan.good_and_bad(plan.by_item(foreign))[0], strict=True):
+        table[views.T] = FOREIGN_LOG_ODDS
+    held_out = HeldOut(good=[t.tolist() for t in good], bad=[t.tolist() for t in bad])
+    return held_out, Validation(
         items=len(plan.items),
         pictures=len(logits),
         groups=len(set(plan.groups)),
         view_accuracy=float(np.mean(logits[:, 0].argmax(axis=1) == plan.by_picture(plan.labels))),
-        auroc=auroc(good_scores, bad_scores),
-        **asdict(Calibration(good, bad).choose(plan.rule)),
+        auroc=auroc(good_scores, bad_scores) if bad else None,
+        **asdict(Calibration(held_out.good, held_out.bad).choose(plan.rule)),
     )
+
+
+def _name_strays(plan: Plan, foreign: NDArray[np.bool_]) -> list[str]:
+    strays = np.flatnonzero(foreign.any(axis=1) & (plan.by_picture(plan.is_bad) == 0))
+    return [
+        f"Good pictures that are nothing like the rest, and count as lost: {len(strays)}, such as "
+        f"{as_text(plan.paths[first])}."
+        for first in strays[:1]
+    ]

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from cropline_models.metrics import auroc
 from cropline_models.progress import Progress
+from cropline_models.training.embedding import Embedding
 from cropline_models.training.plan import Plan
 from cropline_models.training.ridge import Floats, Ridge
 
-_PENALTIES = (0.015, 0.05, 0.15, 0.5, 1.5)
+_PENALTIES = (0.04, 0.15, 0.5, 1.5)
 _GAINS = np.geomspace(0.5, 40, 40)
 _CLEAN_QUANTILE = 0.85
 _DEFECT_QUANTILE = 0.95
@@ -19,19 +20,18 @@ _MIN_CLEAN_SHARE = 0.15
 
 @dataclass(frozen=True)
 class Head:
-    """`logits = (features - mean) @ kernel + bias`."""
+    """`logits = embedding(features) @ kernel + bias`."""
 
-    mean: Floats
     kernel: Floats
     bias: Floats
     held_out_logits: Floats
     """Pictures by showings by classes, each from a head that never saw the picture's group."""
 
 
-def fit_head(features: Floats, plan: Plan, progress: Progress) -> Head:
+def fit_head(features: Floats, embedding: Embedding, plan: Plan, progress: Progress) -> Head:
     """Fit a head to a table of pictures by showings by features, which is used up."""
     progress("Fitting", 0, 3)
-    ridge = Ridge(features, plan.by_picture(plan.groups))
+    ridge = Ridge(features, plan.by_picture(plan.groups), embedding)
     progress("Fitting", 1, 3)
     labels = plan.by_picture(plan.labels)
     head = _fit(ridge, labels, plan)
@@ -49,7 +49,7 @@ def _fit(ridge: Ridge, labels: NDArray[np.intp], plan: Plan) -> Head:
     penalty = min(trials, key=lambda tried: np.mean((trials[tried] - targets[:, None]) ** 2))
     gain = choose_gain(trials[penalty], targets, len(plan.items))
     kernel, bias = ridge.fit(targets, penalty)
-    return Head(ridge.mean, gain * kernel, gain * bias, gain * trials[penalty])
+    return Head(gain * kernel, gain * bias, gain * trials[penalty])
 
 
 def choose_gain(outputs: Floats, targets: Floats, item_count: int) -> np.float32:

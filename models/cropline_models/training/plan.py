@@ -3,16 +3,19 @@
 import re
 import statistics
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cropline_models.calibration import Rule
-from cropline_models.dataset import Item, choose_good, read_dataset
+from cropline_models.copies import find_copies
+from cropline_models.dataset import Item, choose_good, read_dataset, read_test_part
+from cropline_models.duplicates import merge_groups
 from cropline_models.errors import InputError
+from cropline_models.progress import Progress, quiet
 from cropline_models.scoring import Scorer
 
 T = TypeVar("T")
@@ -29,6 +32,7 @@ class Plan:
     groups: Sequence[int]
     """A number for each item. Items with the same number are held out together."""
     rule: Rule
+    notes: Sequence[str] = ()
 
     @property
     def paths(self) -> list[Path]:
@@ -46,7 +50,14 @@ class Plan:
         """Repeat each item's value for each of its views."""
         return np.repeat(np.array(by_item, np.intp), [len(item.views) for item in self.items])
 
-    def by_item(self, by_picture: NDArray[np.floating]) -> list[NDArray[np.floating]]:
+    def folds(self, count: int = 4) -> list[int]:
+        """Deal the groups out, class by class, and give each item's fold."""
+        by_label = sorted(zip(self.labels, self.groups, strict=True))
+        order = dict.fromkeys(number for _, number in by_label)
+        fold_by_group = {number: place % count for place, number in enumerate(order)}
+        return [fold_by_group[number] for number in self.groups]
+
+    def by_item(self, by_picture: NDArray[Any]) -> list[NDArray[Any]]:
         """Cut a table with a row a picture into one table an item."""
         return np.split(by_picture, np.cumsum([len(item.views) for item in self.items])[:-1])
 
@@ -70,17 +81,38 @@ def make_plan(
     k: int = 1,
     max_good_lost: float | None = None,
     max_bad_passed: float | None = None,
+    progress: Progress = quiet,
 ) -> Plan:
     items, source = (read_dataset(data), data) if isinstance(data, Path) else (data, "the data")
     classes = tuple(dict.fromkeys(item.label for item in items))
     if len(classes) < 2:
         raise InputError(
             f"{source} has only the class {classes[0]}, and training needs good and bad. {_COLLECT}"
+            " With no bad items yet, train with --good-only."
         )
-    if views is None:
-        views = statistics.median_high(len(item.views) for item in items)
-    rule = Rule(views, k, max_good_lost, max_bad_passed)
-    plan = Plan(items, classes, choose_good(classes, good), _group(items, group_by), rule)
+    rule = Rule(usual_views(items) if views is None else views, k, max_good_lost, max_bad_passed)
+    plan = Plan(items, classes, choose_good(classes, good), group(items, group_by), rule)
+    _require_enough(plan, source, f"--group-by '{group_by}' puts")
+    plan = join_copies(plan, read_test_part(data) if isinstance(data, Path) else [], progress)
+    _require_enough(
+        plan, f"{source}, without copies of its test part,", "copies of one picture put"
+    )
+    return plan
+
+
+def usual_views(items: Sequence[Item]) -> int:
+    return statistics.median_high(len(item.views) for item in items)
+
+
+def join_copies(plan: Plan, test_part: Sequence[Item], progress: Progress) -> Plan:
+    """Put copies in one group, and leave out the items that the test part has a copy of."""
+    copies = find_copies(plan.items, test_part, progress)
+    group_by_item = dict(zip(plan.items, plan.groups, strict=True))
+    groups = merge_groups(copies.groups, [group_by_item[item] for item in copies.items])
+    return replace(plan, items=copies.items, groups=groups, notes=[*plan.notes, *copies.notes])
+
+
+def _require_enough(plan: Plan, source: Path | str, what_groups: str) -> None:
     for side, groups in zip(("good", "bad"), plan.good_and_bad(plan.groups), strict=True):
         if len(groups) < MIN_ITEMS:
             raise InputError(
@@ -89,13 +121,12 @@ def make_plan(
             )
         if len(set(groups)) == 1:
             raise InputError(
-                f"--group-by '{group_by}' puts every {side} item in one group, so none can be "
-                "held out. Match the part of the name that tells one fruit from another."
+                f"{what_groups} every {side} item in one group, so none can be held out. "
+                f"{_COLLECT} Group by the part of the name that tells one fruit from another."
             )
-    return plan
 
 
-def _group(items: Sequence[Item], pattern: str | None) -> list[int]:
+def group(items: Sequence[Item], pattern: str | None) -> list[int]:
     if pattern is None:
         return list(range(len(items)))
     try:

@@ -1,27 +1,18 @@
-"""The quick recipe, from a folder of pictures to a calibrated model and its report."""
+"""From a folder of pictures to a calibrated model and its report, by any of the methods."""
 
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
-import onnx
-
 from cropline_models.dataset import Item
-from cropline_models.info import (
-    OUTPUT_NAME,
-    Crop,
-    ModelInfo,
-)
+from cropline_models.info import Crop, ModelInfo
 from cropline_models.progress import Progress, quiet
 from cropline_models.training.backbone import Weights
 from cropline_models.training.features import Extract, extract_features
 from cropline_models.training.finish import write_model
-from cropline_models.training.graph import Graph
-from cropline_models.training.head import fit_head
 from cropline_models.training.plan import make_plan
+from cropline_models.training.quick import fit_quick
 from cropline_models.training.saving import check_output
-
-SIDE_PX = 192
 
 
 def train(
@@ -44,7 +35,7 @@ def train(
     A function given as `backbone` is called only once the other arguments have been checked.
     `data` is a folder, or its items. `extract` may spread the pictures over other machines.
     """
-    output = Path(output)
+    check_output(output := Path(output))
     plan = make_plan(
         Path(data) if isinstance(data, str | PathLike) else data,
         good=good,
@@ -53,20 +44,18 @@ def train(
         k=k,
         max_good_lost=max_good_lost,
         max_bad_passed=max_bad_passed,
+        progress=progress,
     )
-    check_output(output)
     weights = backbone() if callable(backbone) else backbone
-    graph = Graph(weights, SIDE_PX)
-    head = fit_head(extract(plan.paths, graph, progress), plan, progress)
-    graph.add_head(head.mean, head.kernel, head.bias)
-
+    fitted = fit_quick(plan, weights, progress, extract)
     return write_model(
         output,
-        plan,
-        onnx.load_from_string(graph.to_bytes(OUTPUT_NAME)),
-        head.held_out_logits,
+        fitted.plan,
+        fitted.trunk.output(),
+        fitted.held_out_logits,
+        foreign=fitted.foreign,
         method="quick",
         backbone=weights.source,
-        crop=Crop(side_px=SIDE_PX),
+        crop=Crop(side_px=fitted.trunk.side_px),
         demo=demo,
     )

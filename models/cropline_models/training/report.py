@@ -34,7 +34,10 @@ def render_report(name: str, info: ModelInfo, plan: Plan, logits: Floats) -> str
     title = escape(as_text(name))
     calibration = Calibration(info.held_out.good, info.held_out.bad)
     rule, result = info.rule, info.validation
-    curve = calibration.curve(rule.views, rule.k)
+    chart = ""
+    if result.bad_passed is not None:
+        curve = calibration.curve(rule.views, rule.k)
+        chart = trade_chart(curve, result.good_lost, result.bad_passed)
     summary = "".join(f"<dt>{k}</dt><dd>{escape(v)}</dd>" for k, v in summarise(info).items())
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8">
@@ -47,8 +50,8 @@ def render_report(name: str, info: ModelInfo, plan: Plan, logits: Floats) -> str
 <h2>Good lost against bad passed</h2>
 <p>Whole items, under the rule above. The dot is this model's threshold. Any other budget can be
 set without training again. A star marks one that is finer than these items can show.</p>
-<div class="row">{trade_chart(curve, result.good_lost, result.bad_passed)}
-{_budget_table(calibration, rule)}</div>
+<div class="row">{chart}
+{_budget_table(calibration, rule, bool(chart))}</div>
 <h2>Number of views</h2>
 <p>Each view is another chance of a false alarm, so a threshold that suits one view loses good items
 on a rig with many. cropline sets it for the rig's own number, aiming at {aim(rule)}.
@@ -63,15 +66,16 @@ Cells give good lost, then bad passed. Beyond the views that the items have, bot
 """
 
 
-def _budget_table(calibration: Calibration, rule: Rule) -> str:
+def _budget_table(calibration: Calibration, rule: Rule, knows_bad: bool) -> str:
     plain = Rule(rule.views, rule.k)
-    rules = {"no budget": plain}
-    rules |= {f"--max-good-lost {p}": replace(plain, max_good_lost=p) for p in _BUDGETS}
-    rules |= {f"--max-bad-passed {p}": replace(plain, max_bad_passed=p) for p in _BUDGETS}
+    rules = {f"--max-good-lost {p}": replace(plain, max_good_lost=p) for p in _BUDGETS}
+    if knows_bad:
+        rules = {"no budget": plain} | rules
+        rules |= {f"--max-bad-passed {p}": replace(plain, max_bad_passed=p) for p in _BUDGETS}
     rows = []
     for setting, variant in rules.items():
         point = calibration.choose(variant)
-        cells = f"{point.threshold:.3f}", f"{point.good_lost:.1%}", f"{point.bad_passed:.1%}"
+        cells = f"{point.threshold:.3f}", *_rates(point)
         rows.append(_row(setting + " *" * point.extrapolated, cells))
     return _table("budgets", ["Setting", "Threshold", "Good lost", "Bad passed"], rows)
 
@@ -89,7 +93,11 @@ def _views_table(calibration: Calibration, rule: Rule) -> str:
 
 
 def _both_rates(point: OperatingPoint) -> str:
-    return f"{point.good_lost:.1%} / {point.bad_passed:.1%}"
+    return " / ".join(_rates(point))
+
+
+def _rates(point: OperatingPoint) -> list[str]:
+    return ["unknown" if p is None else f"{p:.1%}" for p in (point.good_lost, point.bad_passed)]
 
 
 def _confusion_matrix(plan: Plan, logits: Floats) -> str:
@@ -134,7 +142,7 @@ def _mistakes(plan: Plan, logits: Floats) -> str:
 
 
 def _thumbnail(path: Path) -> str:
-    square = to_square(read_picture(path), _THUMBNAIL_PX)
+    square = to_square(read_picture(path, _THUMBNAIL_PX), _THUMBNAIL_PX)
     _, jpeg = cv2.imencode(".jpg", square, [cv2.IMWRITE_JPEG_QUALITY, 85])
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
 

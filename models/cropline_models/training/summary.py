@@ -10,15 +10,17 @@ def summarise(info: ModelInfo) -> dict[str, str]:
     grouped = f" in {result.groups} groups" if result.groups < result.items else ""
     rows = {
         "Classes": ", ".join(classes),
-        "Held out": f"{result.items} items{grouped}, each in turn; {result.pictures} pictures",
+        "Held out": f"{result.items} items{grouped}; {result.pictures} pictures",
         "View accuracy": f"{result.view_accuracy:.1%}",
-        "Item AUROC": f"{result.auroc:.3f}",
+        "Item AUROC": "unknown" if result.auroc is None else f"{result.auroc:.3f}",
         "Rule": f"reject when {_quorum(rule)} {result.threshold:.3f} or more",
         "Aim": aim(rule),
         "Good lost": f"{result.good_lost:.1%} of {len(info.held_out.good)} items",
-        "Bad passed": f"{result.bad_passed:.1%} of {len(info.held_out.bad)} items",
+        "Bad passed": "unknown, since no bad item was shown"
+        if result.bad_passed is None
+        else f"{result.bad_passed:.1%} of {len(info.held_out.bad)} items",
     }
-    notes = []
+    notes = list(info.notes)
     if result.extrapolated:
         notes.append(
             "The budget is finer than so few items can show, so the threshold is set beyond "
