@@ -5,15 +5,14 @@ from cropline_models.metrics import auroc
 from cropline_models.training.ridge import Ridge
 
 
-@pytest.mark.parametrize("width", [5, 80])  # Narrower and wider than a group has rows.
+@pytest.mark.parametrize("width", [5, 40, 80])  # Against 15 rows a group, and 60 in all.
 def test_held_out_predictions_equal_a_refit_without_the_group(width):
     random = np.random.default_rng(0)
     features = random.normal(3, random.uniform(1, 5, width), (30, 2, width))
     targets = random.normal(size=(30, 3)).astype("f")
     groups = random.permutation(30) % 4
-    ridge = Ridge(features.astype("f"), groups)
-    rows = (features - features.mean(axis=(0, 1))) / features.std(axis=(0, 1))
-    rows = np.concatenate([rows, np.ones((30, 2, 1))], axis=2)
+    ridge = Ridge(features.astype("f"), groups, embed=lambda rows: rows / 3)
+    rows = np.concatenate([features / 3, np.ones((30, 2, 1))], axis=2)
 
     def refit(kept):
         x, y = rows[kept].reshape(-1, width + 1), np.repeat(targets[kept], 2, axis=0)
@@ -24,9 +23,7 @@ def test_held_out_predictions_equal_a_refit_without_the_group(width):
         left = groups == group
         np.testing.assert_allclose(held_out[left], refit(~left)[left], atol=3e-3)
     kernel, bias = ridge.fit(targets, 0.1)
-    np.testing.assert_allclose(
-        (features - ridge.mean) @ kernel + bias, refit(groups >= 0), atol=3e-3
-    )
+    np.testing.assert_allclose(features / 3 @ kernel + bias, refit(groups >= 0), atol=3e-3)
 
 
 def test_auroc_counts_a_tie_as_half():

@@ -43,7 +43,8 @@ def test_validation_is_not_fooled_by_pictures_of_the_same_fruit(tmp_path, save):
     for number in range(16):  # Each has its own look, which says nothing about its class.
         look = np.tile(random.integers(0, 255, (3, 3, 3), np.uint8), (16, 16, 1))
         for day in range(3):
-            save(tmp_path / "data" / ("good", "bad")[number % 2] / f"f{number}-d{day}.png", look)
+            path = tmp_path / "data" / ("good", "bad")[number % 2] / f"f{number}-d{day}.png"
+            save(path, look // 2 + random.integers(0, 128, look.shape, np.uint8))
     leaky, grouped = (
         train(tmp_path / "data", tmp_path / "m.onnx", backbone=random_weights(0), group_by=pattern)
         for pattern in (None, r"f\d+")

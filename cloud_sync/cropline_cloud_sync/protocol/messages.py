@@ -50,7 +50,7 @@ class Choice(Body):
     budget: Budget | None
     threshold: Fraction
     good_lost: Fraction
-    bad_passed: Fraction
+    bad_passed: Fraction | None
 
 
 class Profile(Versioned):

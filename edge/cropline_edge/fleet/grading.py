@@ -140,10 +140,11 @@ class Grading:
 
         def choice(threshold: float, budget: Budget | None) -> Choice:
             (point,) = calibration.rates([threshold], views, k)
-            rates = {"good_lost": point.good_lost, "bad_passed": point.bad_passed}
-            return Choice(budget=budget, threshold=threshold, **rates)
+            lost, passed = point.good_lost, point.bad_passed
+            return Choice(budget=budget, threshold=threshold, good_lost=lost, bad_passed=passed)
 
-        shares = [Budget(**{key: share}) for key in Budget.model_fields for share in OFFERED_SHARES]
+        keys = Budget.model_fields if info.held_out.bad else ["max_good_lost"]
+        shares = [Budget(**{key: share}) for key in keys for share in OFFERED_SHARES]
         budgets: dict[float, Budget | None] = dict.fromkeys(to_score(OFFERED_LOG_ODDS).tolist())
         # Of budgets that give one threshold, the later in this list stands for them.
         for budget in [*shares[::-1], Budget(), now.budget]:

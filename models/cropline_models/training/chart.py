@@ -17,7 +17,7 @@ def trade_chart(curve: Sequence[OperatingPoint], good_lost: float, bad_passed: f
         f'<text x="{_LEFT_PX - 22}" y="{_y(tick) + 4}">{tick:.0%}</text>'
         for tick in _TICKS
     )
-    points = " ".join(dict.fromkeys(f"{_x(p.good_lost)},{_y(p.bad_passed)}" for p in curve))
+    points = " ".join(dict.fromkeys(f"{_x(p.good_lost)},{_y(p.bad_passed or 0)}" for p in curve))
     return (
         '<svg viewBox="0 0 530 360" role="img" aria-label="Bad items passed against good lost">'
         f'{grid}<polyline points="{points}"/>'

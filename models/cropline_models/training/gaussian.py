@@ -15,7 +15,8 @@ _SPREAD_FLOOR = 0.05  # Of the median; keeps a feature that never varied from de
 def some_pictures(table: Floats, among: NDArray[np.intp] | None = None) -> Floats:
     """Enough of a table of pictures by showings by features to show how its rows vary."""
     among = np.arange(len(table)) if among is None else among
-    return table[np.random.default_rng(0).permutation(among)[: _MAX_ROWS // table.shape[1]]]
+    chosen = np.random.default_rng(0).permutation(among)[: _MAX_ROWS // table.shape[1]]
+    return np.asarray(table[chosen])
 
 
 def principal_axes(rows: Floats, count: int) -> tuple[Floats, Floats]:

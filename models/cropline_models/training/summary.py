@@ -10,7 +10,9 @@ def summarise(info: ModelInfo) -> dict[str, str]:
     grouped = f" in {result.groups} groups" if result.groups < result.items else ""
     rows = {
         "Classes": ", ".join(classes),
-        "Held out": f"{result.items} items{grouped}; {result.pictures} pictures",
+        "Calibrated on"
+        if info.method == "imported"
+        else "Held out": f"{result.items} items{grouped}; {result.pictures} pictures",
         "View accuracy": f"{result.view_accuracy:.1%}",
         "Item AUROC": "unknown" if result.auroc is None else f"{result.auroc:.3f}",
         "Rule": f"reject when {_quorum(rule)} {result.threshold:.3f} or more",

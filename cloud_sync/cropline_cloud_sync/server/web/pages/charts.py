@@ -60,7 +60,8 @@ def reject_rate(found: Json) -> Json:
 
 def trade_off(choices: list[Choice], current: Choice, picked: Choice) -> Json:
     def at(*points: Choice) -> list[list[float]]:
-        return [[round(100 * p.good_lost, 2), round(100 * p.bad_passed, 2)] for p in points]
+        known = [(p.good_lost, p.bad_passed) for p in points if p.bad_passed is not None]
+        return [[round(100 * rate, 2) for rate in rates] for rates in known]
 
     dot = {"type": "scatter", "z": 3}
     return _chart(

@@ -44,6 +44,7 @@ class ThresholdControl:
             picked = profile.choices[self._position(profile)]
             self._chart.options.update(charts.trade_off(profile.choices, profile.current, picked))
             self._chart.update()
+            self._chart.set_visibility(picked.bad_passed is not None)
             self._figures.show(picked.model_dump())
 
     async def _on_apply(self) -> None:
