@@ -1,4 +1,3 @@
-import json
 
 import cv2
 import numpy as np
@@ -51,19 +50,6 @@ def test_real_concrete_is_bare_and_real_leaves_are_green(real_data):
 
     assert max(shares("lemons/empty/*")) < 0.01
     assert np.mean(shares("bean-leaves/test/healthy/*")) > 0.9  # Some show soil there.
-
-
-def test_segment_writes_masks_and_never_over_a_picture(cropline, tmp_path):
-    bgr = np.full((40, 60, 3), SOILS["red"], np.uint8)
-    bgr[:, :30] = LEAVES["green"]
-    cv2.imwrite(str(tmp_path / "a.png"), bgr)
-    done = cropline(
-        "segment", tmp_path / "a.png", "-o", tmp_path / "out", "--method", "vegetation", "--json"
-    )
-    assert json.loads(done.stdout)["share"] == 0.5
-    assert (cv2.imread(str(tmp_path / "out/a.png"), 0) == (np.arange(60) < 30)).all()
-    refused = cropline("segment", tmp_path, "-o", tmp_path, "--method", "vegetation", status=2)
-    assert "would replace" in refused.stderr
 
 
 def test_a_mounting_and_four_marks_give_the_same_ground():

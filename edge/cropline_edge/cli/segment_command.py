@@ -47,6 +47,13 @@ def segment(
     background: Annotated[
         Path | None, typer.Option(metavar="PICTURE", help="The same scene without items.")
     ] = None,
+    median: Annotated[
+        bool | None,
+        typer.Option(
+            help="Take the median picture for the empty scene. Default: for videos.",
+            show_default=False,
+        ),
+    ] = None,
     every: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Take every Nth frame of videos.")
     ] = None,
@@ -70,31 +77,37 @@ def segment(
         raise InputError("give --model or one --method. To try several, add --compare.")
     if masks and not compare:
         raise InputError("--masks is for scoring methods. Add --compare.")
+    if median and background:
+        raise InputError("--median and --background both give the empty scene. Keep one.")
     if raw and compare:
         raise InputError("the page of --compare shows the raw output already. Leave out --raw.")
     from cropline_models.segmentation.batch import Batch
     from cropline_models.segmentation.mask_files import mask_names
 
     with ExitStack() as stack:
+        videos: dict[Path, Path] = {}
         if every:
-            names = _frames_of(pictures, every, Path(stack.enter_context(TemporaryDirectory())))
+            videos = _frames_of(pictures, every, Path(stack.enter_context(TemporaryDirectory())))
+            names = {frame: Path(frame.name) for frame in videos}
         else:
             names = mask_names(pictures, skipped=filter(None, [output, masks]))
-        batch = Batch(names, output, model, background)
+        batch = Batch(names, output, model, background, bool(every) if median is None else median)
         if compare:
             _compare(batch, methods, masks, as_json)
         else:
-            _write(batch, None if model else [*methods, FOUR_REGIONS][0], raw, as_json)
+            _write(batch, None if model else [*methods, FOUR_REGIONS][0], raw, videos, as_json)
 
 
-def _write(batch: "Batch", method: str | None, raw: bool, as_json: bool) -> None:
+def _write(
+    batch: "Batch", method: str | None, raw: bool, videos: dict[Path, Path], as_json: bool
+) -> None:
     from cropline_models.dataset import as_text
 
     _explain_median(batch, [method or ""])
     for written in batch.write(method, raw):
-        picture, mask = as_text(written.picture), as_text(written.mask)
+        picture, mask = videos.get(written.picture, written.picture), as_text(written.mask)
         if as_json:
-            print_json(written._asdict() | {"picture": picture, "mask": mask})
+            print_json(written._asdict() | {"picture": str(picture), "mask": str(written.mask)})
         elif written.share:
             print(f"{mask}: {written.share:.1%} item, of which {written.defect_share:.1%} defect")
         else:
@@ -109,6 +122,8 @@ def _compare(batch: "Batch", methods: list[str], masks: Path | None, as_json: bo
         try:
             batch.empty_scene(BACKGROUND)
         except InputError as error:
+            if batch.background or batch.median:
+                raise
             print(f"Left out: {error}", file=sys.stderr)
             methods.remove(BACKGROUND)
     _explain_median(batch, methods)
@@ -127,17 +142,17 @@ def _compare(batch: "Batch", methods: list[str], masks: Path | None, as_json: bo
 
 
 def _explain_median(batch: "Batch", methods: list[str]) -> None:
-    if BACKGROUND in methods and not batch.background:
-        batch.empty_scene(BACKGROUND)
+    if taking := list(filter(batch.takes_median, methods)):
+        batch.empty_scene(BACKGROUND)  # A refusal should come alone.
         print(
-            f"{BACKGROUND}: the empty scene is the median of the pictures, so an item that stays "
-            "in one place is missed. --background gives a picture of it.",
+            f"{f'For {taking[0]}, the' if len(taking) == 1 else 'The'} empty scene is the median "
+            "picture, so an item that stays in one place is missed. --background replaces it.",
             file=sys.stderr,
         )
 
 
 def _frames_of(videos: list[Path], every: int, folder: Path) -> dict[Path, Path]:
-    """Save frames as pictures, named `<stem>-<number>` and counted from 0."""
+    """Save frames as pictures, named `<stem>-<number>` and counted from 0. Give each one's video."""
     from itertools import islice
 
     import cv2
@@ -145,13 +160,13 @@ def _frames_of(videos: list[Path], every: int, folder: Path) -> dict[Path, Path]
     from cropline_hardware.cameras.recording import video_pictures
     from cropline_models.segmentation.mask_files import require_distinct
 
-    names: dict[Path, Path] = {}
+    frames: dict[Path, Path] = {}
     require_distinct((video, Path(video.stem)) for video in videos)
     for video in videos:
         for number, (_, bgr) in islice(enumerate(video_pictures(video)), 0, None, every):
-            if len(names) == MAX_FRAMES:
+            if len(frames) == MAX_FRAMES:
                 raise InputError(f"{video} gives over {MAX_FRAMES} frames. Raise --every.")
             frame = folder / f"{video.stem}-{number:05}.png"
             frame.write_bytes(cv2.imencode(".png", bgr)[1].tobytes())
-            names[frame] = Path(frame.name)
-    return names
+            frames[frame] = video
+    return frames

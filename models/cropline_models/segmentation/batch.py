@@ -41,6 +41,7 @@ class Batch:
     output: Path
     model: Path | None = None
     background: Path | None = None
+    median: bool = False  # Every method takes the median for the empty scene, and not only one.
 
     def write(self, method: str | None, raw: bool = False) -> Iterator[Written]:
         """Use the model if `method` is None. Pictures that fail are named at the end."""
@@ -103,9 +104,12 @@ class Batch:
         return rows
 
     def empty_scene(self, method: str | None) -> Bgr | None:
-        if self.background:
-            return self._given_scene
-        return self._median_scene if method == BACKGROUND else None
+        if self.takes_median(method):
+            return self._median_scene
+        return self._given_scene if self.background else None
+
+    def takes_median(self, method: str | None) -> bool:
+        return not self.background and (method == BACKGROUND or (self.median and method in METHODS))
 
     @cached_property
     def _given_scene(self) -> Bgr:
@@ -118,8 +122,8 @@ class Batch:
         frames = list(map_pictures(lambda p: reduced(read_picture(p), FINE_PX), paths, "Reading"))
         if len(frames) < MIN_FOR_MEDIAN or len({frame.shape for frame in frames}) > 1:
             raise InputError(
-                f"the method {BACKGROUND} needs the empty scene. Give --background PICTURE, "
-                f"or at least {MIN_FOR_MEDIAN} frames of one size in which the items move."
+                "background difference needs the empty scene. Give --background PICTURE, or for "
+                f"a median at least {MIN_FOR_MEDIAN} frames of one size in which the items move."
             )
         return median_frame(frames)
 

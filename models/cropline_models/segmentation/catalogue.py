@@ -40,7 +40,7 @@ CATALOGUE = {
     "canny": Entry(Kind.EDGES),
     "fuzzy-edges": Entry(Kind.EDGES),
     WATERSHED: Entry(Kind.REGIONS),
-    "region-growing": Entry(Kind.REGIONS, "grows regions one by one, which takes too long"),
+    "region-growing": Entry(Kind.REGIONS, "takes too long on a cluttered frame"),
     "split-and-merge": Entry(Kind.REGIONS, _MERGES),
     "grabcut": Entry(Kind.REGIONS, _SOLVES),
     "random-walker": Entry(Kind.REGIONS, _SOLVES),

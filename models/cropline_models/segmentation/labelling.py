@@ -16,6 +16,7 @@ from cropline_models.segmentation.backdrop import backdrop_from_border, sound_sk
 from cropline_models.segmentation.catalogue import FOUR_REGIONS, VEGETATION
 from cropline_models.segmentation.methods import FINE_PX, METHODS, Method
 from cropline_models.segmentation.outputs import MASK
+from cropline_models.segmentation.parting import basins
 from cropline_models.segmentation.subject import SURE, Subject, disc, solid
 from cropline_models.vegetation import find_vegetation
 
@@ -25,7 +26,7 @@ ITEM_LIMITS, DEFECT_LIMITS = (40, 12, 12), (40, 8, 24)
 RIM_SHARE = 0.03  # Of an item's size. There its colour mixes with the backdrop's.
 # Of the largest item and of the picture: anything smaller is a crumb.
 MIN_SHARE_OF_LARGEST, MIN_SHARE_OF_PICTURE = 0.05, 0.0002
-MIN_SIDE_PX = 16
+MIN_SIDE_PX, PARTING_PX = 16, 160
 REGION_GREYS = np.array([0, 85, 255, 170], np.uint8)  # Background, normal, spot and halo.
 
 
@@ -80,8 +81,9 @@ def _in_two_passes(method: Method, empty: Array | None, bgr: Bgr) -> Labelled:
     skins = np.full_like(picture, 128)
     for box, own in items:
         whole[box] |= own
-        inner[box] |= cv2.erode(own, disc(RIM_SHARE * min(own.shape)), borderValue=(0,))
-        cv2.copyTo(sound_skin(picture[box], own), own, skins[box])
+        for fruit in _fruit_in(own):
+            inner[box] |= cv2.erode(fruit, disc(RIM_SHARE * min(own.shape)), borderValue=(0,))
+            cv2.copyTo(sound_skin(picture[box], fruit), fruit, skins[box])
     labels, box = fitted(whole, bgr), box_of(whole)
     if min(whole[box].shape) >= MIN_SIDE_PX:
         inside = cv2.copyTo(picture[box], inner[box], skins[box].copy())
@@ -94,6 +96,14 @@ def _at_working_size(bgr: Bgr, method: Method) -> Array:
     small = reduced(bgr, method.side_px)
     size = [max(side_px, MIN_SIDE_PX) for side_px in small.shape[1::-1]]
     return cv2.cvtColor(cv2.resize(small, size), cv2.COLOR_BGR2YCrCb)
+
+
+def _fruit_in(shape: Mask) -> list[Mask]:
+    """Fruit that touch each have their own colour. Otherwise one would be a defect of the other."""
+    small = np.pad(reduced(shape, PARTING_PX), 1)
+    numbers = picked(basins(small, min(small.shape) / 6)[1:-1, 1:-1], shape) * shape
+    parts = [(numbers == number).view(np.uint8) for number in range(1, numbers.max() + 1)]
+    return parts if len(parts) > 1 and all(map(np.any, parts)) else [shape]
 
 
 def _items(found: Array) -> list[tuple[Box, Mask]]:

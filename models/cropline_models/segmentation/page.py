@@ -20,7 +20,8 @@ OUTLINE_BGR, BACKGROUND_LIGHT = (255, 255, 0), 0.4
 STYLE = """
 body { max-width: 110rem; }
 tr > :nth-child(2) { text-align: left; }
-.pictures { grid-template-columns: repeat(auto-fill, minmax(20rem, 1fr)); }
+.pictures { grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); }
+.table { margin-bottom: 1rem; }
 .pair { display: grid; grid-template-columns: 1fr 1fr; gap: 2px; }
 """
 
