@@ -14,12 +14,16 @@ from cropline_edge.sim.rendered import RenderedProduce
 from cropline_edge.sim.simulation import Simulation, plant_for, simulated
 
 NO_EYE = {"photo_eye": None}
+MEASURING = {"measure.shape": "round"}
 SET_SPEED = {"belt.encoder": None, "belt.running": {"pin": 23, "active": "low"}}
 
 
 def table(changes=None):
     """Apply {"camera.0.fps": 60}, or "camera.*.fps" for all. None removes a key."""
     root = tomllib.loads(template((changes or {}).get("rig", "conveyor")))
+    # Measuring doubles the cost of a run, so only the tests that name it get it.
+    if not any(key.startswith("measure") for key in changes or {}):
+        root.pop("measure", None)
     for dotted, value in (changes or {}).items():
         *parents, key = dotted.split(".")
         nodes = [root]

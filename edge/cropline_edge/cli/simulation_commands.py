@@ -125,6 +125,8 @@ def print_summary(summary: dict[str, Any], as_json: bool) -> None:
     )
     if summary["grades"].keys() - {"pass", "reject", "uninspected"}:
         print("Grades:", ", ".join(f"{n} {name}" for name, n in summary["grades"].items()) + ".")
+    if summary["diameter_error_mm"] is not None:
+        print("Measured diameters are at most {diameter_error_mm:g} mm off.".format(**summary))
     if summary.get("cycle_s"):
         print(
             "A cycle takes {cycle_s:.2f} s; turning and settling, {mechanical_s:.2f} s.".format(

@@ -74,5 +74,18 @@ class ConveyorConfig(Config):
     def eye_on(self, lane: int) -> EyeSection | None:
         return next((eye for eye in self.photo_eye if eye.lane == lane), None)
 
+    def angle_deg(self, camera: BeltCamera, lane: int) -> float:
+        """Round the belt from straight above. Unless told, a lane's cameras are spread evenly."""
+        names = [each.name for each in self.cameras_over(lane)]
+        spread_deg = 360 * names.index(camera.name) / len(names)
+        return spread_deg if camera.angle_deg is None else camera.angle_deg
+
+    @property
+    def scale_height_mm(self) -> float:
+        """How far above the belt each camera's `field_mm` holds."""
+        given_mm = self.measure.scale_height_mm if self.measure else None
+        usual_mm = (self.items.min_length_mm + self.items.max_length_mm) / 4
+        return usual_mm if given_mm is None else given_mm
+
     def views_on(self, lane: int) -> int:
         return sum(camera.views for camera in self.cameras_over(lane))

@@ -17,7 +17,7 @@ ColourMatrix = Annotated[list[Row], Field(min_length=3, max_length=3)]
 class MeasureSection(Section):
     distance_mm: Distance | None = None
     scale_height_mm: float | None = Field(None, ge=0, le=1000)
-    roll: float | None = Field(None, ge=-10, le=10)
+    roll: float | None = Field(None, ge=0, le=10)
     shape: Literal["round", "flat"] = "round"
     model: File | None = None
     min_spot_mm: SpotSize = 1.5

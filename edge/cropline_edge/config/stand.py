@@ -77,6 +77,12 @@ class StandConfig(Config):
     def views_on(self, lane: int) -> int:
         return self.stand.stops * len(self.camera)
 
+    def angle_deg(self, camera: StandCamera) -> float:
+        """Round the stand. Unless told, the cameras share out the angle between two stops."""
+        names = [each.name for each in self.camera]
+        spread_deg = self.stand.turn_deg * names.index(camera.name) / len(names)
+        return spread_deg if camera.angle_deg is None else camera.angle_deg
+
     def mechanical_s(self, stops: int) -> float:
         """The turning and settling in a cycle that visits so many stops."""
         if not self.motor:

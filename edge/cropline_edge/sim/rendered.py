@@ -1,6 +1,6 @@
 """Round fruit, each different, whose blemish sits on one side."""
 
-from functools import cache
+from functools import cache, lru_cache
 from random import Random
 from typing import Any, cast
 
@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cropline_edge.sim.lens import Seen, about
 from cropline_edge.sim.produce import Fruit, Sprite
 from cropline_models.pictures import Bgr
 
@@ -39,16 +40,38 @@ class RenderedProduce:
         blemish_deg = Random(f"side {name}").uniform(0, 360)
         return render(name, fruit.label, blemish_deg + 360 * side / sides, length_px)
 
+    def ball(self, fruit: Fruit, seen: Seen) -> Bgr:
+        """Draw a fruit that lies any way round, in perspective, to be stretched to its size."""
+        name = f"{self._seed} {fruit.number}"
+        to_skin = about("x", Random(f"side {name}").uniform(0, 360)) @ seen.to_fruit
+        x, y, z = cv2.split(cv2.transform(_normals(max(round(seen.nearness, 2), 0.01)), to_skin))
+        column = cv2.phase(-x, cv2.magnitude(y, z), angleInDegrees=True)
+        row = cv2.phase(-z, -y, angleInDegrees=True)
+        skin = _skin_of(name, fruit.label)
+        return _lit(cv2.remap(skin, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP))
+
+
+def stretched(ball: Bgr, width_px: int, height_px: int) -> Sprite:
+    return Sprite(cast(Bgr, cv2.resize(ball, (width_px, height_px))), _disc(width_px, height_px))
+
 
 def render(
     name: str, label: str, turn_deg: float, size_px: int, skins: Skins = SKINS_BGR
 ) -> Sprite:
     """Draw the fruit that `name` stands for, its blemish turned by `turn_deg` from the camera."""
     skin = np.roll(_skin(Random(f"skin {name}"), label, skins), round(turn_deg), axis=0)
-    where, fraction, shade, shine = _ball()
-    ball = cv2.multiply(cv2.remap(skin, where, fraction, cv2.INTER_LINEAR), shade, scale=1 / 255)
-    bgr = cv2.resize(cv2.add(ball, shine), (size_px, size_px))
-    return Sprite(cast(Bgr, bgr), _disc(size_px))
+    where, fraction, _, _ = _ball()
+    return stretched(_lit(cv2.remap(skin, where, fraction, cv2.INTER_LINEAR)), size_px, size_px)
+
+
+def _lit(ball: NDArray[Any]) -> Bgr:
+    _, _, shade, shine = _ball()
+    return cast(Bgr, cv2.add(cv2.multiply(ball, shade, scale=1 / 255), shine))
+
+
+@lru_cache(32)
+def _skin_of(name: str, label: str) -> NDArray[Any]:
+    return _skin(Random(f"skin {name}"), label, SKINS_BGR)
 
 
 def _skin(rng: Random, label: str, skins: Skins) -> NDArray[Any]:
@@ -93,6 +116,18 @@ def _ball() -> tuple[NDArray[Any], ...]:
 
 
 @cache
-def _disc(size_px: int) -> Bgr:
-    across = (np.arange(size_px) + 0.5) / size_px * 2 - 1
-    return np.asarray(across[:, None] ** 2 + across**2 <= 1, np.uint8)
+def _normals(nearness: float) -> NDArray[Any]:
+    """Where the ray through each pixel meets a ball of radius 1."""
+    across = ((np.arange(BALL_PX) + 0.5) / BALL_PX * 2 - 1) * np.tan(np.arcsin(nearness))
+    x, y = np.meshgrid(across, -across)
+    rays = np.dstack([x, y, -np.ones_like(x)]) / np.sqrt(x * x + y * y + 1)[..., None]
+    eye = np.array([0, 0, 1 / nearness])
+    nearest = -rays @ eye
+    travel = nearest - np.sqrt(np.maximum(nearest**2 - eye @ eye + 1, 0))
+    return np.asarray(eye + travel[..., None] * rays, np.float32)
+
+
+@lru_cache(512)
+def _disc(width_px: int, height_px: int) -> Bgr:
+    x, y = ((np.arange(px) + 0.5) / px * 2 - 1 for px in (width_px, height_px))
+    return np.asarray(y[:, None] ** 2 + x**2 <= 1, np.uint8)

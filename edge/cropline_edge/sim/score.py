@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cropline_edge.core.item import Record
 from cropline_edge.sim.produce import Fruit
+from cropline_edge.sim.rendered import RenderedProduce
 from cropline_hardware.gpio.fake import Transition
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Score:
         self._plant = plant
         self._grades: Counter[str] = Counter()
         self._valve_late_ms: list[float] = []
+        self._diameter_error_mm: float | None = None
 
     def add(self, record: Record) -> None:
         unclaimed = [fruit for fruit in self._plant.fruit_of(record) if fruit not in self.claims]
@@ -36,6 +38,11 @@ class Score:
         self.counts[record["verdict"]] += len(unclaimed)
         self._grades[record["grade"]] += len(unclaimed)
         self.counts["late"] += record["late"] * len(unclaimed)
+        diameter_mm = record["measures"].get("diameter_mm")
+        # Only a rendered fruit has a true diameter.
+        if diameter_mm and len(unclaimed) == 1 and isinstance(self._plant.produce, RenderedProduce):
+            error_mm = round(abs(diameter_mm - unclaimed[0].length_mm), 2)
+            self._diameter_error_mm = max(self._diameter_error_mm or 0, error_mm)
         if record["timings"]["valve_late_ms"] is not None:
             self._valve_late_ms.append(record["timings"]["valve_late_ms"])
 
@@ -61,6 +68,7 @@ class Score:
             "bad_passed": _share([place in packed for f, place in landed.items() if not f.good]),
             **{key: int(self.counts[key]) for key in ("records", "doubles", "phantoms")},
             "valve_late_p99_ms": lateness_ms[int(0.99 * len(lateness_ms))] if lateness_ms else None,
+            "diameter_error_mm": self._diameter_error_mm,
             **self._plant.figures(),
         }
 

@@ -13,6 +13,7 @@ from cropline_edge.station.classifier import (
     MAX_WAITING_VIEWS,
     Job,
     Result,
+    measure,
     predict,
     wanted,
 )
@@ -81,7 +82,7 @@ class VirtualClassifier:
                 self._working = None
             elif wanted(job := self._jobs.popleft()):
                 self._free_at_ns += round(self._view_ms * MS + next(self._delays_s) * SECOND)
-                self._working = Result(job, predict(job), self._free_at_ns)
+                self._working = Result(job, predict(job), self._free_at_ns, measure(job))
         self._free_at_ns = max(self._free_at_ns, now_ns)
         return results
 

@@ -11,6 +11,7 @@ from cropline_edge.core.track import Sighting
 from cropline_edge.station.camera_keeper import CameraKeeper
 from cropline_edge.station.classifier import Job
 from cropline_edge.station.lane_picture import as_filmed, lane_picture
+from cropline_edge.station.measuring import belt_pose, rolled, shot_of
 from cropline_hardware.cameras import Frame
 from cropline_hardware.units import MS
 from cropline_models.locate import Blob, Locator, Scene
@@ -24,7 +25,8 @@ class CameraPost:
     def __init__(
         self, config: ConveyorConfig, camera: BeltCamera, lanes: list[Lane], keeper: CameraKeeper
     ) -> None:
-        self._camera, self._lanes, self._keeper = camera, lanes, keeper
+        self._config, self._camera = config, camera
+        self._lanes, self._keeper = lanes, keeper
         items = config.items
         self._scene = Scene(
             camera.field_mm,
@@ -72,13 +74,18 @@ class CameraPost:
         left_edge_mm = belt_mm - camera.position_mm + camera.field_mm / 2
         sightings = _on_the_belt(locator.find(picture), left_edge_mm)
         for item, view, seen in lane.on_frame(camera, frame.exposed_at_ns, belt_mm, sightings):
-            crop = locator.crop(picture, left_edge_mm - seen.tail_mm, left_edge_mm - seen.head_mm)
-            if crop is None:
+            box = locator.box(picture, left_edge_mm - seen.tail_mm, left_edge_mm - seen.head_mm)
+            if box is None:
                 view.problem = "cut-off"  # A later frame may still do.
-            else:
-                view.picture = as_filmed(crop, camera)
-                self._keeper.watch.check_blur(crop, frame.exposed_at_ns)
-                yield Job(item, view, partial(lane.route, item))
+                continue
+            crop = picture[box].copy()
+            view.picture = as_filmed(crop, camera)
+            if item.rule.measurer:
+                pose = belt_pose(self._config, camera, lane.number, frame.bgr)
+                pose = rolled(pose, self._config, camera, view.number, belt_mm - seen.middle_mm)
+                view.pose = shot_of(picture, box, locator, pose)
+            self._keeper.watch.check_blur(crop, frame.exposed_at_ns)
+            yield Job(item, view, partial(lane.route, item))
         if travel_mm > 0:
             locator.learn(travel_mm)
 

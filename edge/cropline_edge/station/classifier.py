@@ -1,4 +1,4 @@
-"""Classifies views beside the station's loop, so that slow inference delays nothing else."""
+"""Classifies and measures views beside the station's loop, so that they delay nothing else."""
 
 import logging
 import os
@@ -27,6 +27,7 @@ class Result(NamedTuple):
     job: Job
     prediction: Prediction | None
     at_ns: int
+    measured: object = None
 
 
 class Classifier(Protocol):
@@ -45,6 +46,15 @@ def predict(job: Job) -> Prediction | None:
         return job.item.rule.classify(job.view.picture)
     except Exception as error:  # Whatever it is, it costs this view and not the line.
         log.error("classifying a view failed: %s", error)
+        return None
+
+
+def measure(job: Job) -> object:
+    measurer, view = job.item.rule.measurer, job.view
+    try:
+        return measurer.view(view.picture, view.pose) if measurer and view.pose else None
+    except Exception as error:  # Likewise.
+        log.error("measuring a view failed: %s", error)
         return None
 
 
@@ -86,4 +96,5 @@ class ThreadedClassifier:
                 job = self._jobs.popleft()
             if wanted(job):
                 self._hinder()
-                self._results.append(Result(job, predict(job), time.monotonic_ns()))
+                prediction, measured = predict(job), measure(job)
+                self._results.append(Result(job, prediction, time.monotonic_ns(), measured))

@@ -29,6 +29,19 @@ def lane_picture(bgr: Bgr, camera: BeltCamera, index: int, lanes: int) -> Bgr:
     return _turned(strip, CLOCKWISE_QUARTERS[camera.direction])
 
 
+def lens_centre_px(bgr: Bgr, camera: BeltCamera, index: int, lanes: int) -> tuple[float, float]:
+    """Where the middle of the whole frame lies in that lane's picture."""
+    left, top, width, height = camera.region_px or (0, 0, *bgr.shape[1::-1])
+    x, y = (bgr.shape[1] - 1) / 2 - left, (bgr.shape[0] - 1) / 2 - top
+    if camera.direction in ("right", "left"):
+        y, height = y - index * height // lanes, height // lanes
+    else:
+        x, width = x - index * width // lanes, width // lanes
+    for _ in range(CLOCKWISE_QUARTERS[camera.direction]):
+        x, y, width, height = height - 1 - y, x, height, width
+    return x, y
+
+
 def as_filmed(crop: Bgr, camera: BeltCamera) -> Bgr:
     """Undo the turn, so that the model sees an item the way the camera did."""
     return _turned(crop, -CLOCKWISE_QUARTERS[camera.direction])

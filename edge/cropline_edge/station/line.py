@@ -81,8 +81,9 @@ class Line(ABC):
         return self.take_reports(last_reports) + self._abandon()
 
     def step(self, now_ns: int) -> None:
-        for job, prediction, at_ns in self._classifier.take(now_ns):
+        for job, prediction, at_ns, measured in self._classifier.take(now_ns):
             if not job.item.finished:
+                job.view.measured, job.view.pose = measured, None
                 job.view.classified(prediction, at_ns)
                 job.on_classified()
         self._step(now_ns)

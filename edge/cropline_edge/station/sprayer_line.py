@@ -11,6 +11,7 @@ from cropline_edge.station.camera_keeper import CameraKeeper
 from cropline_edge.station.camera_post import LOOK_AT_LEAST_EVERY_NS, MAX_UNPLACED_FRAMES
 from cropline_edge.station.classifier import Job
 from cropline_edge.station.line import Line, Ports
+from cropline_edge.station.measuring import plant_shot
 from cropline_edge.station.travel import Travel
 from cropline_hardware.cameras import Frame
 from cropline_hardware.errors import DeviceError
@@ -115,8 +116,10 @@ class SprayerLine(Line):
         for plant, shot, index in self._boom.on_frame(
             name, frame.exposed_at_ns, odometer_mm, travel_mm, boxes
         ):
-            if self.config.uses_model:
-                shot.picture = view.crop(frame.bgr, boxes[index])
+            if self.config.uses_model or plant.rule.measurer:
+                shot.picture = view.crop(frame.bgr, box := boxes[index])
+                if plant.rule.measurer and box.whole and not box.at_side:
+                    shot.pose = plant_shot(shot.picture, box, post.camera)
                 self._classifier.submit(Job(plant, shot, lambda: None))
             else:
                 shot.classified(plant.rule.classify(None), now_ns)

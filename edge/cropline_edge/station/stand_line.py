@@ -1,16 +1,18 @@
 """The vision side of a stand."""
 
 from cropline_edge.config.schema import CameraSection
-from cropline_edge.config.stand import StandConfig
+from cropline_edge.config.stand import StandCamera, StandConfig
 from cropline_edge.core.item import Finished, Rule, View
 from cropline_edge.core.stand import Stand
 from cropline_edge.station.camera_keeper import CameraKeeper
 from cropline_edge.station.classifier import Job
 from cropline_edge.station.lane_picture import region_of
 from cropline_edge.station.line import Line, Ports
+from cropline_edge.station.measuring import shot_of, stand_pose
 from cropline_hardware.motion.messages import Report
 from cropline_hardware.units import MS
 from cropline_models.locate import Locator, Scene
+from cropline_models.measure.gauge import Shot
 from cropline_models.pictures import Bgr
 
 IDLE_LOOK_EVERY_NS = 250 * MS
@@ -23,6 +25,8 @@ def unscaled_scene(camera: CameraSection) -> Scene:
 
 
 class StandLine(Line):
+    config: StandConfig
+
     def __init__(
         self, config: StandConfig, rules: dict[int, Rule], ports: Ports, now_ns: int
     ) -> None:
@@ -52,24 +56,28 @@ class StandLine(Line):
                     camera.name, frame.exposed_at_ns, frame.spread_ns, now_ns
                 )
                 cycle, picture = self._stand.cycle, region_of(frame.bgr, camera)
-                if cycle and view and self._crop(camera.name, view, picture):
+                if cycle and view and self._crop(camera, view, frame.bgr):
                     keeper.watch.check_blur(view.picture, now_ns)
                     self._classifier.submit(Job(cycle.item, view, lambda: None))
                 elif not cycle:
                     self._follow_light(keeper, picture, now_ns)
         self._command(self._stand.take_commands(now_ns))
 
-    def _crop(self, camera: str, view: View, picture: Bgr) -> bool:
-        locator = self._locators.get(camera)
+    def _crop(self, camera: StandCamera, view: View, frame: Bgr) -> bool:
+        locator, picture = self._locators.get(camera.name), region_of(frame, camera)
+        pose = self.config.measure and stand_pose(self.config, camera, view.number, frame)
         if locator is None:
             view.picture = picture.copy()
+            view.pose = pose and Shot(view.picture, None, pose)
         elif not (blobs := locator.find(picture)):
             view.problem = "not-found"
         else:
             blob = max(blobs, key=lambda each: each.right_mm - each.left_mm)
-            if not (blob.left_cut or blob.right_cut):
-                view.picture = locator.crop(picture, blob.left_mm, blob.right_mm)
-            if view.picture is None:
+            whole = not (blob.left_cut or blob.right_cut)
+            if whole and (box := locator.box(picture, blob.left_mm, blob.right_mm)):
+                view.picture = picture[box].copy()
+                view.pose = pose and shot_of(picture, box, locator, pose)
+            else:
                 view.problem = "cut-off"
         return view.picture is not None
 

@@ -4,7 +4,7 @@ In a camera's own frame x is to the right, y is up and z points at the camera.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import cv2
@@ -36,6 +36,12 @@ class Pose:
     rolled_mm: float = 0.0
     """The item has been turned by `turn_deg`, and has rolled this far on its skin."""
     colour_matrix: Array | None = None
+
+    def within(self, left_px: int, top_px: int, times: float = 1.0) -> "Pose":
+        """For a part of the picture, which may have been shrunk so many times."""
+        x, y = self.centre_px
+        centre_px = (x - left_px + 0.5) / times - 0.5, (y - top_px + 0.5) / times - 0.5
+        return replace(self, mm_per_px=self.mm_per_px * times, centre_px=centre_px)
 
 
 class Sight(NamedTuple):

@@ -52,7 +52,7 @@ def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mas
 
     def under(level: Array, share: float) -> Array:
         limit = cv2.convertScaleAbs(np.maximum(np.minimum(share * level, level - NOISE_LEVELS), 0))
-        return np.less(value, cv2.resize(limit, value.shape[::-1])).view(np.uint8)
+        return np.asarray(value < cv2.resize(limit, value.shape[::-1])).view(np.uint8)
 
     if flat and LEAF_HUES[0] <= usual_hue <= LEAF_HUES[1] and usual_saturation > 50:
         # A leaf's folds cast deep shade, so its hue says more than its brightness.

@@ -10,8 +10,10 @@ import numpy as np
 
 from cropline_edge.config.conveyor import BeltCamera
 from cropline_edge.sim.camera import SimulatedView, paste
+from cropline_edge.sim.conveyor.perspective import Perspective
 from cropline_edge.sim.faults import Fault
 from cropline_edge.sim.produce import Fruit, Sprite
+from cropline_edge.sim.rendered import RenderedProduce
 from cropline_models.pictures import Bgr
 
 if TYPE_CHECKING:
@@ -39,6 +41,9 @@ class BeltView(SimulatedView):
         }
         self._flicker = Random(f"flicker {plant.seed} {camera.name}")
         self._sprite = lru_cache(8 * len(self._lanes))(self._draw)
+        self._perspective = None
+        if config.measure and isinstance(plant.produce, RenderedProduce):
+            self._perspective = Perspective(config, camera, plant.produce, self._px_per_mm)
 
     def _render(self, bgr: Bgr, at_s: float) -> Bgr:
         camera, belt_mm = self._camera, self._plant.belt.mm_at(at_s)
@@ -55,9 +60,13 @@ class BeltView(SimulatedView):
                 offset_mm = under_mm - fruit.middle_mm
                 in_view = abs(offset_mm) < (camera.field_mm + fruit.length_mm) / 2
                 if in_view and not (flickers and self._flicker.random() < FLICKER_SHARE):
-                    self._paste(
-                        bgr, self._sprite(fruit, self._side(lane, offset_mm)), offset_mm, row
-                    )
+                    side = self._side(lane, offset_mm)
+                    if self._perspective:
+                        place_px = self._place_px(offset_mm, row)
+                        view = side - self._first_side[lane]
+                        self._perspective.draw(bgr, fruit, view, offset_mm, place_px)
+                    else:
+                        self._paste(bgr, self._sprite(fruit, side), offset_mm, row)
             if flickers and self._flicker.random() < FLICKER_SHARE:
                 glint_px = round(self._plant.config.items.min_length_mm * self._px_per_mm / 2)
                 glint = Sprite(np.full((glint_px, glint_px, 3), 230, np.uint8), None)
@@ -81,8 +90,10 @@ class BeltView(SimulatedView):
         return Sprite(cast(Bgr, cv2.rotate(sprite.bgr, cv2.ROTATE_90_CLOCKWISE)), sprite.mask)
 
     def _paste(self, bgr: Bgr, sprite: Sprite, offset_mm: float, row: int) -> None:
+        paste(bgr, sprite, *self._place_px(offset_mm, row))
+
+    def _place_px(self, offset_mm: float, row: int) -> tuple[float, float]:
         forwards = 1 if self._camera.direction in ("right", "down") else -1
         along_px = self._origin_px[0] + self._along_px / 2 + forwards * offset_mm * self._px_per_mm
         across_px = self._origin_px[1] + (row + 0.5) * self._lane_px
-        x_px, y_px = (along_px, across_px) if self._sideways else (across_px, along_px)
-        paste(bgr, sprite, x_px, y_px)
+        return (along_px, across_px) if self._sideways else (across_px, along_px)

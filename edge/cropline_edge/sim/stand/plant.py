@@ -1,5 +1,6 @@
 """A lot of fruit on the simulated stand, and what its cameras see."""
 
+import math
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Collection
@@ -11,12 +12,14 @@ from typing import Any, cast
 import cv2
 
 from cropline_edge.config.schema import END, CameraSection
-from cropline_edge.config.stand import StandConfig
+from cropline_edge.config.stand import StandCamera, StandConfig
 from cropline_edge.core.item import Record
 from cropline_edge.sim.camera import SPREAD_NS, SimulatedView, paste
 from cropline_edge.sim.faults import CAMERA_FAULTS, STAND_FAULTS, CameraFault, Fault
+from cropline_edge.sim.lens import Lens, about
 from cropline_edge.sim.plant import FLOOR, FruitPlant
 from cropline_edge.sim.produce import Fruit, Produce, Sprite
+from cropline_edge.sim.rendered import RenderedProduce, stretched
 from cropline_edge.sim.stand.mechanics import Build, Mechanics
 from cropline_edge.sim.stand.wires import StandWires
 from cropline_hardware.gpio.fake import Transition
@@ -46,7 +49,10 @@ class StandPlant(FruitPlant):
         super().__init__(config, produce, seed, faults)
         if Fault.GUARD_OPEN in faults and not config.guard:
             raise InputError("the fault guard-open needs a [guard] in the config.")
-        self.fruit = [Fruit(n, 1, 0.0, 0.0, *produce.kind(n)) for n in range(items)]
+        self.fruit = [
+            Fruit(n, 1, 0.0, _diameter_mm(config, Random(f"size {seed} {n}")), *produce.kind(n))
+            for n in range(items)
+        ]
         rng, cycle_s = Random(seed), config.mechanical_s(config.stand.stops) + 1
 
         def victims(fault: Fault) -> frozenset[int]:
@@ -72,6 +78,7 @@ class StandPlant(FruitPlant):
         return StandWires(self._build)
 
     def view(self, camera: CameraSection) -> SimulatedView:
+        assert isinstance(camera, StandCamera)
         return StandView(self, camera)
 
     def follow(self, transitions: list[Transition]) -> None:
@@ -131,12 +138,10 @@ class StandPlant(FruitPlant):
 
 
 class StandView(SimulatedView):
-    def __init__(self, plant: StandPlant, camera: CameraSection) -> None:
+    def __init__(self, plant: StandPlant, camera: StandCamera) -> None:
         super().__init__(camera, plant.camera_faults)
-        names = [each.name for each in plant.config.camera]
-        # Several cameras share out the angle between two stops.
-        self._offset_deg = names.index(camera.name) / len(names) * plant.config.stand.turn_deg
-        self._plant = plant
+        self._offset_deg = plant.config.angle_deg(camera)
+        self._plant, self._camera = plant, camera
         self._sprite = lru_cache(2)(self._draw)
 
     def _render(self, bgr: Bgr, at_s: float) -> Bgr:
@@ -151,12 +156,43 @@ class StandView(SimulatedView):
 
     def _draw(self, fruit: Fruit, angle_deg: int, moving: bool) -> Sprite:
         side_px = round(FRUIT_SHARE * min(self.region_px[2:]))
-        sprite = self._plant.produce.sprite(fruit, angle_deg, 360, side_px, round(1.8 * side_px))
+        produce = self._plant.produce
+        if self._plant.config.measure and isinstance(produce, RenderedProduce):
+            sprite = self._in_perspective(produce, fruit, angle_deg)
+        else:
+            sprite = produce.sprite(fruit, angle_deg, 360, side_px, round(1.8 * side_px))
         return (
             sprite._replace(bgr=cast(Bgr, cv2.blur(sprite.bgr, (SMEAR_PX, 1))))
             if moving
             else sprite
         )
+
+    def _in_perspective(self, produce: RenderedProduce, fruit: Fruit, angle_deg: int) -> Sprite:
+        camera, measure = self._camera, self._plant.config.measure
+        assert measure and camera.field_mm
+        lens = Lens(
+            camera.distance_mm or measure.distance_mm or 0,
+            self.region_px[2] / camera.field_mm,
+            math.sin(math.radians(camera.tilt_deg)),
+            measure.scale_height_mm or 0,
+        )
+        x, y, width, height = self.region_px
+        right_mm = (x + (width - self._size_px[0]) / 2) / lens.px_per_mm
+        up_mm = -(y + (height - self._size_px[1]) / 2) / lens.px_per_mm
+        radius_mm = fruit.length_mm / 2
+        upright = about("z", 90) @ about("y", angle_deg) @ about("x", -camera.tilt_deg)
+        ball = produce.ball(fruit, lens.seen(upright, radius_mm, right_mm, up_mm))
+        return stretched(ball, *(round(lens.project(radius_mm, mm)[1]) for mm in (right_mm, up_mm)))
+
+
+def _diameter_mm(config: StandConfig, rng: Random) -> float:
+    """A size that fits every picture. Without a scale, fruit have none."""
+    sizes_px = [(camera.region_px or (0, 0, *camera.size_px))[2:] for camera in config.camera]
+    room_mm = min(
+        (camera.field_mm or 0) * min(size_px) / size_px[0]
+        for camera, size_px in zip(config.camera, sizes_px, strict=True)
+    )
+    return rng.uniform(0.7, 1.2) * FRUIT_SHARE * room_mm
 
 
 def _build_of(

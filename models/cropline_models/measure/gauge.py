@@ -1,0 +1,106 @@
+"""Measures the views that a rig takes. Any number of threads may share a gauge."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cropline_models.errors import InputError
+from cropline_models.masks import Mask
+from cropline_models.measure.item import combine
+from cropline_models.measure.outline import (
+    SEARCH_CELLS,
+    Found,
+    close_up,
+    find_item,
+    outline_against,
+)
+from cropline_models.measure.pixels import (
+    Array,
+    filled,
+    fitted,
+    largest_part,
+    outlines_of,
+    picked,
+    reduced,
+)
+from cropline_models.measure.pose import Pose, Y
+from cropline_models.measure.view import Measured, Settings, measure_flat, measure_view
+from cropline_models.model import Model
+from cropline_models.pictures import Bgr
+from cropline_models.vegetation import find_vegetation
+
+MODEL_PX = 1024
+LEAST_PX = 20
+# A chord this long, against the item's extent, takes 1% off a circle's diameter.
+MAX_CUT_SHARE = 0.45
+
+
+class Shot(NamedTuple):
+    """A picture with some room around the item, and the same place when empty, at any size."""
+
+    bgr: Bgr
+    empty: Bgr | None
+    pose: Pose
+
+
+class Gauge:
+    def __init__(
+        self, settings: Settings, model: Model | None = None, axes: Sequence[Array] = (Y,)
+    ) -> None:
+        """`model` gives masks. The item turns between views about one of `axes`."""
+        if model and model.info.method != "masks":
+            raise InputError("gives no masks. Make a model with `cropline train --masks`.")
+        self.settings, self._model, self._axes = settings, model, axes
+
+    def view(self, picture: Bgr, pose: Shot) -> Measured | None:
+        """`picture` is the classifier's tight crop, which shows too little of the background."""
+        bgr, empty, where = pose
+        if empty is None:
+            found, labels = self.find(bgr)
+            return self.measure(found, labels, where) if found and not is_cut_off(found) else None
+        mask = outline_against(bgr, empty)
+        if mask is None or cv2.countNonZero(mask) < LEAST_PX:
+            return None
+        return measure_view(bgr, mask, where, self.settings, self._labels(bgr))
+
+    def item(self, measured: list[Measured]) -> dict[str, float]:
+        return combine(measured, self._axes)
+
+    def find(self, bgr: Bgr) -> tuple[Found | None, Mask | None]:
+        """Find the item on an unknown background. With a model, also label what was found."""
+        if (labels := self._labels(reduced(bgr, MODEL_PX))) is None:
+            return find_item(bgr), None
+        rough = largest_part(fitted(np.minimum(labels, 1), reduced(labels, SEARCH_CELLS)))
+        found = close_up(bgr, rough) if rough.any() else None
+        return found, found and picked(picked(labels, bgr)[found.box], found.bgr)
+
+    def measure(self, found: Found, labels: Mask | None, pose: Pose) -> Measured:
+        """`pose` is for the whole picture in which the item was found."""
+        rows, columns = found.box
+        times = np.sqrt((rows.stop - rows.start) * (columns.stop - columns.start) / found.mask.size)
+        inside = pose.within(columns.start, rows.start, float(times))
+        return measure_view(found.bgr, found.mask, inside, self.settings, labels)
+
+    def _labels(self, bgr: Bgr) -> Mask | None:
+        return self._model.segment(bgr) if self._model else None
+
+
+class PlantGauge(Gauge):
+    """Measures whatever is green in a patch of ground, as one flat plant."""
+
+    def view(self, picture: Bgr, pose: Shot) -> Measured | None:
+        bgr, _, where = pose
+        # A lesion is not green, but it is part of the plant.
+        mask = filled(outlines_of(find_vegetation(bgr).view(np.uint8)), bgr)
+        if not mask.any():
+            return None
+        return measure_flat(bgr, mask, where, self.settings, self._labels(bgr))
+
+
+def is_cut_off(found: Found) -> bool:
+    """An item may touch the picture's edge, as in a tight crop, but not lie along it."""
+    mask, (_, _, width, height) = found.mask, cv2.boundingRect(found.mask)
+    sides = (mask[0], width), (mask[-1], width), (mask[:, 0], height), (mask[:, -1], height)
+    return any(side.sum() > MAX_CUT_SHARE * extent for side, extent in sides)
