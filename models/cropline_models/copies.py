@@ -1,5 +1,6 @@
 """Keeping the copies in a labelled folder on one side of every split."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from cropline_models.pictures import map_pictures, read_picture
 from cropline_models.progress import Progress, quiet
 
 _MIN_SIDE_PX = 512  # Reduced decoding rounds the size up, which shifts a smaller picture too far.
+_MAX_VERSIONS = 5
 _MAX_NAMED = 20
 
 
@@ -44,7 +46,7 @@ def find_copies(
     links, leaked = [], {}
     shared: list[tuple[Path, Path]] = []
     disputed: list[tuple[Path, Path]] = []
-    firsts = duplicate_groups(fingerprints)
+    firsts = _first_copies(fingerprints, [everything[index].label for index, _ in readable])
     lasts = dict(zip(firsts, readable, strict=True))
     for first, (index, path) in zip(firsts, readable, strict=True):
         (owner, original), (last_owner, last) = readable[first], lasts[first]
@@ -66,6 +68,23 @@ def find_copies(
         if pairs
     ]
     return Copies([items[index] for index in kept], [groups[index] for index in kept], notes)
+
+
+def _first_copies(fingerprints: Sequence[Fingerprint], labels: Sequence[str]) -> list[int]:
+    """Where most of a class seems to be one picture in many versions, its items are just plain."""
+    firsts = duplicate_groups(fingerprints)
+    distinct = set(zip(firsts, labels, fingerprints, strict=True))
+    by_class = Counter(label for _, label, _ in distinct)
+    plain = {
+        first
+        for (first, label), count in Counter(each[:2] for each in distinct).items()
+        if count > max(_MAX_VERSIONS, by_class[label] / 2)
+    }
+    exact: dict[Fingerprint, int] = {}
+    return [
+        exact.setdefault(fingerprints[index], index) if first in plain else first
+        for index, first in enumerate(firsts)
+    ]
 
 
 def _fingerprint(path: Path) -> Fingerprint | str:

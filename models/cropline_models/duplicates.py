@@ -1,8 +1,10 @@
 """Finding copies of a picture: exact, saved again, resized, turned or mirrored.
 
 Two fruit on one belt have the same outline and colour, so a match also needs the same fine detail.
+Pictures that have none match only if every pixel does.
 """
 
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
@@ -13,27 +15,31 @@ from numpy.typing import NDArray
 from cropline_models.pictures import Bgr
 
 Fingerprint: TypeAlias = bytes
-"""A small grey picture, then a smaller one in colour."""
+"""A small grey picture, a smaller one in colour, and a checksum of all the pixels."""
 
 _GREY_PX, _COLOUR_PX = 32, 8
+_CHECKSUM_BYTES = 4
 _FREQUENCIES = 6
 _CANDIDATES = 3
 _BLOCK = 256
 
 # The most by which a copy differs, in levels of 255.
-_MEAN_LEVELS = 2.0
+_MEAN_LEVELS = 1.5
 _SUMMARY_LEVELS = 3.5
 _COLOUR_LEVELS = 15
 _GREY_LEVELS = 60
 
-_DETAIL_LEVELS = 3  # Detail is clipped to this, or the outline would outweigh the skin.
-_MIN_DETAIL_MATCH = 0.85
+_OUTLINE_SHARE = 0.25  # Of the strongest edge.
+_LEAST_SKIN_CELLS = 200
+_FAINT_LEVELS, _DETAIL_LEVELS = 0.3, 3  # Less detail proves nothing, and more proves no more.
+_MIN_DETAIL_MATCH = 0.55
 
 
 def fingerprint(bgr: Bgr) -> Fingerprint:
     small = cv2.resize(bgr, (_GREY_PX, _GREY_PX), interpolation=cv2.INTER_AREA)
     colour = cv2.resize(small, (_COLOUR_PX, _COLOUR_PX), interpolation=cv2.INTER_AREA)
-    return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY).tobytes() + colour.tobytes()
+    checksum = zlib.crc32(np.ascontiguousarray(bgr).data).to_bytes(_CHECKSUM_BYTES)
+    return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY).tobytes() + colour.tobytes() + checksum
 
 
 def duplicate_groups(fingerprints: Sequence[Fingerprint]) -> list[int]:
@@ -112,11 +118,15 @@ def _is_copy(one: Fingerprint, other: Fingerprint) -> bool:
     )
 
 
-def _detail_match(*greys: NDArray[np.float32]) -> float:
+def _detail_match(one: NDArray[np.float32], other: NDArray[np.float32]) -> float:
+    """1 for the same detail away from outlines, and 0 for other detail or for none."""
+    steps = cv2.morphologyEx(one + other, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    skin = steps <= max(_OUTLINE_SHARE * steps.max(), np.sort(steps, None)[_LEAST_SKIN_CELLS])
     one, other = (
-        (grey - cv2.blur(grey, (3, 3))).clip(-_DETAIL_LEVELS, _DETAIL_LEVELS) for grey in greys
+        (grey - cv2.blur(grey, (3, 3)))[skin].clip(-_DETAIL_LEVELS, _DETAIL_LEVELS)
+        for grey in (one, other)
     )
-    return float(2 * np.vdot(one, other) / (np.vdot(one, one) + np.vdot(other, other) + 1))
+    return float(2 * one @ other / (one @ one + other @ other + _FAINT_LEVELS**2 * len(one)))
 
 
 def _turns(square: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
@@ -125,6 +135,6 @@ def _turns(square: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
 
 
 def _unpack(each: Fingerprint) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    levels = np.frombuffer(each, np.uint8).astype(np.float32)
+    levels = np.frombuffer(each[:-_CHECKSUM_BYTES], np.uint8).astype(np.float32)
     grey, colour = levels[: _GREY_PX**2], levels[_GREY_PX**2 :]
     return grey.reshape(_GREY_PX, _GREY_PX), colour.reshape(_COLOUR_PX, _COLOUR_PX, 3)

@@ -52,6 +52,21 @@ def test_fruit_that_differ_only_in_noise_colour_or_a_spot_stay_apart(fruit):
     assert groups_of([photo(0), spotted, greener]) == [0, 1, 2]
 
 
+@pytest.mark.parametrize(("side_px", "belt"), [(64, 40), (96, 165), (224, 255)])
+@pytest.mark.parametrize("noise", [0, 1, 4])
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_plain_items_in_one_place_stay_apart(tmp_path, save, side_px, belt, noise, suffix):
+    random = np.random.default_rng(0)
+    for number in range(16):
+        disc = np.full((side_px, side_px, 3), float(belt))
+        cv2.circle(disc, (side_px // 2,) * 2, side_px * 2 // 5, (40, 180 + 2 * number, 220), -1)
+        disc = cv2.convertScaleAbs(disc + random.normal(0, noise, disc.shape))
+        save(tmp_path / f"{'test' if number % 4 == 1 else 'train'}/good/{number}.{suffix}", disc)
+    save(tmp_path / f"train/good/copy.{suffix}", disc)
+    copies = find_copies(read_dataset(tmp_path), read_test_part(tmp_path))
+    assert copies.groups == [*range(12), 11]
+
+
 def test_real_lemons_are_told_from_their_copies(real_data):
     lemons = [read_picture(path) for path in list_pictures(real_data / "lemons/train/good")]
     copies = [copy(lemon) for copy, lemon in zip(COPIES.values(), lemons, strict=False)]
