@@ -64,8 +64,9 @@ def map_pictures(
     """Work through picture files on every core, and give the results in order."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
         for start in range(0, len(paths), _BATCH):
-            yield from pool.map(work, paths[start : start + _BATCH])
-            progress(stage, min(start + _BATCH, len(paths)), len(paths))
+            results = list(pool.map(work, paths[start : start + _BATCH]))
+            progress(stage, start + len(results), len(paths))
+            yield from results
 
 
 def list_pictures(folder: str | PathLike[str]) -> list[Path]:
