@@ -19,6 +19,7 @@ import tomlkit
 
 import rigs
 from cropline_edge.core.alarms import Alarms
+from cropline_edge.core.grades import Facts
 from cropline_edge.core.item import Finished, View
 from cropline_edge.journal.store import Journal
 from cropline_edge.sim.rendered import render
@@ -88,12 +89,12 @@ class Server(Service):
     def post(self, path, body=None, status=None):
         return self.ask("POST", f"/api/{path}", status, json=body).json()
 
-    def until(self, path, condition, timeout_s=60):
+    def until(self, path, condition, timeout_s=60, **query):
         """Return the first answer that meets the condition."""
 
         def met():
             time.sleep(0.1)
-            return [found] if condition(found := self.get(path)) else None
+            return [found] if condition(found := self.get(path, **query)) else None
 
         return wait_for(met, timeout_s)[0]
 
@@ -221,7 +222,11 @@ def judged(rule, pictures, number=1):
     decision = fuse([view.prediction for view in views], rule.threshold, rule.k)
     record = {"number": number, "lane": 1, "model": rule.model_sha256, "threshold": rule.threshold}
     record |= {"verdict": decision.verdict, "label": decision.label, "score": decision.score}
-    record |= {"reason": None, "late": False, "double": False, "sells": decision.verdict == "pass"}
+    record |= {"reason": None, "late": False, "double": False} | rule.labels._asdict()
+    grade = rule.scheme.grade(
+        Facts(decision.verdict, decision.label, decision.score, None, True, {})
+    )
+    record |= {"grade": grade.name, "sells": grade.sells, "rule": grade.rule}
     return Finished(record | {"views": [view.as_record() for view in views]}, views)
 
 

@@ -64,9 +64,9 @@ def test_an_operator_on_a_phone(page, tmp_path, started, weak, fruit, cropline):
     expect(button("Resume")).to_be_visible()
     wait_for(lambda: station.line.paused)
     button("Resume").click()
-    page.get_by_label("Lot").fill(MARKUP)
-    button("Set lot").click()
-    expect(page.get_by_text(f"lot {MARKUP}")).to_be_visible()
+    page.get_by_label("New lot").fill(MARKUP)
+    button("Start lot").click()
+    expect(page.locator("[data-label=lot] b")).to_have_text(MARKUP)
     button("top").click()
     expect(page.get_by_alt_text("Live picture")).to_be_visible()
     usual = station.rule.threshold
@@ -141,3 +141,72 @@ def test_a_sprayers_map_is_drawn_without_online_tiles(page, tmp_path, started, c
         expect(page.locator(f".map [data-is={what}]")).to_be_visible()
     expect(page.get_by_text("m² sprayed")).to_contain_text(f"{summary['sprayed_m2']:.1f}"[:2])
     assert all(url.startswith((server.url, "data:")) for url in requests)
+
+
+RECIPE = """format = 1
+grades.first = { sells = true, outlet = "end" }
+grades.waste = { sells = false, outlet = "reject" }
+rule = [
+    { name = "diseased", grade = "waste", when.verdict = "reject" },
+    { name = "sound", grade = "first" },
+]
+"""
+
+
+def test_a_lot_from_its_start_to_its_printed_report(page, tmp_path, started, weak, fruit, cropline):
+    server = started(Server(tmp_path / "server"))
+    mqtt = json.loads(cropline("enrol", "line-1", "--data", server.folder, "--json").stdout)
+    (tmp_path / "apples.toml").write_text(RECIPE)
+    changes = {"station.recipes_dir": str(tmp_path)}
+    station = started(BenchStation(tmp_path / "station", weak, mqtt, changes=changes))
+    surprises = []
+    page.on("pageerror", surprises.append)
+    page.on("dialog", surprises.append)
+    page.goto(server.url)
+    page.get_by_label("Access token").fill(server.token)
+    page.get_by_role("button", name="Log in").click()
+    page.get_by_role("heading", name="line-1").click()
+    page.wait_for_function("window.did_handshake")
+    page.get_by_label("New recipe").select_option(label="apples")
+    page.get_by_label("Use recipe").click()
+    for kind, name in ("lot", MARKUP), ("shift", "early"):
+        page.get_by_label(f"New {kind}").fill(name)
+        page.get_by_label(f"Start {kind}").click()
+    expect(page.locator("[data-label] b")).to_have_text([MARKUP, "early", "apples"])
+    wait_for(lambda: station.rule.labels[:3] == (MARKUP, "early", "apples"))
+    wasted = [station.sort(next(fruit))["grade"] for _ in range(30)].count("waste")
+    expect(page.locator(".pack-out .figures")).to_contain_text(f"{1 - wasted / 30:.1%}packed30")
+    page.get_by_title("Show this item").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("rule(sound|diseased)"))
+    page.get_by_role("button", name="Close").click()
+    page.get_by_label("End lot").click()
+    expect(page.get_by_role("heading", name="Pack-out of shift early")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+    def complete(report):
+        return report["running_s"] > 0 and len(report["rejects"][0]["pictures"]) == min(wasted, 4)
+
+    served = server.until("report", complete, lot=MARKUP)
+    for folder in server.folder, station.folder:
+        found = json.loads(cropline("report", folder, "--lot", MARKUP, "--json").stdout)
+        assert found["grades"] == served["grades"]
+    server.ask("GET", "/api/report?lots=A", 422)
+    server.ask("GET", "/api/report?lot=A", 404)
+    server.ask("GET", "/report?zone=../x", 422)
+
+    page.get_by_role("link", name="Reports").click()
+    page.wait_for_function("window.did_handshake")
+    expect(page.locator("[data-list=shift]")).to_contain_text("early")
+    page.get_by_label("Find a lot").fill("ONERROR")
+    expect(page.locator("[data-list=shift]")).to_contain_text("None here")
+    page.get_by_role("link", name=MARKUP).click()
+    expect(page.get_by_role("heading", name=f"Lot {MARKUP}")).to_be_visible()
+    page.wait_for_function("document.querySelector('.pictures img').naturalWidth > 100")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    assert f'"waste","","diseased","rot",{wasted},' in download.value.path().read_text()
+    page.emulate_media(media="print")
+    expect(page.get_by_role("button", name="Print")).to_be_hidden()
+    assert page.pdf().count(b"/Type /Page\n") == 1
+    assert surprises == []

@@ -69,7 +69,7 @@ def test_commands_act_once_and_replays_and_rubbish_are_ignored(
     server.post("stations/line-1/commands", {"name": "install"}, 422)
     wait_for(lambda: station.rule.threshold == 0.25)
     station.sort(next(fruit))
-    assert server.until("stations/line-1/lots", bool)[0]["lot"] == "Orchard 7 / <b>"
+    assert server.until("lots", bool)[0]["name"] == "Orchard 7 / <b>"
 
     def counted(key, count):
         server.until("stations/line-1", lambda s: s["health"]["counts"].get(key, 0) >= count)

@@ -75,7 +75,10 @@ def test_the_embedded_broker_sends_retained_messages_only_where_they_are_wanted(
 
 
 def test_every_route_needs_the_token(server):
-    routes = [("GET", path) for path in ("/", "/review", "/stations/1", "/metrics", "/favicon.ico")]
+    routes = [
+        ("GET", path)
+        for path in ("/", "/review", "/reports", "/stations/1", "/metrics", "/favicon.ico")
+    ]
     routes += [("GET", "/_nicegui_ws/socket.io/?EIO=4&transport=polling"), ("GET", "/login/../api")]
     for path, methods in server.get("openapi.json")["paths"].items():
         routes += [(method, path.replace("{", "").replace("}", "")) for method in methods]
@@ -110,9 +113,11 @@ def test_names_stay_text_in_queries_paths_metrics_and_spreadsheets(server):
     items = records(3, lot="=1+1;=2", verdict="reject", label="@SUM(A1)")
     publish(server.broker, f"cropline/{ODD_NAME}/items", batch(items))
     server.station(ODD_NAME, items=3)
-    sheet = server.ask("GET", f"/api/stations/{quote(ODD_NAME)}/lots.csv").content
-    _, row = csv.reader(io.StringIO(sheet.decode("utf-8-sig")))
-    assert row == [f"'{ODD_NAME}", "'=1+1;=2", "reject", "'@SUM(A1)", "3"]
+    sheet = server.ask("GET", f"/api/report.csv?station={quote(ODD_NAME)}&lot==1%2B1;=2").content
+    rows = csv.DictReader(io.StringIO(sheet.decode("utf-8-sig")))
+    (row,) = (row for row in rows if row["section"] == "reject")
+    wanted = {"stations": f"'{ODD_NAME}", "lot": "'=1+1;=2", "reason": "'@SUM(A1)", "items": "3"}
+    assert wanted.items() <= row.items()
     assert metrics(server)["cropline_rejected_total", ODD_NAME, "false"] == 3
     server.ask("GET", "/api/stations/%27%20OR%201=1%00", 404)
     server.ask("GET", "/stations/999", 404)

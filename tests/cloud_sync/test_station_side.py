@@ -194,6 +194,7 @@ def test_a_pause_takes_effect_on_a_full_disk(boot, monkeypatch):
 def item(rule, picture, scores, colour=(90, 90, 90)):
     record, views = judged(rule, [picture] * len(scores))
     record |= {"id": "a", "simulated": False, "colour": colour, "threshold": 0.5}
+    record |= {"verdict": "pass", "sells": True}
     return Finished(record | {"score": max(scores), "views": [{"score": s} for s in scores]}, views)
 
 
@@ -209,7 +210,7 @@ def test_doubtful_items_are_sampled_with_all_their_views(weak, fruit):
     )
 
     def doubts(*scores, **options):
-        messages = chooser.sample(item(rule, picture, scores, **options), "crop", 0)
+        messages = chooser.sample(item(rule, picture, scores, **options), weak, "crop", 0)
         return [json.loads(message)["doubt"] for message in messages]
 
     assert not any(doubts(0.01) for _ in range(150))
@@ -221,16 +222,40 @@ def test_doubtful_items_are_sampled_with_all_their_views(weak, fruit):
 def test_the_budget_holds_and_the_random_share_comes_first(weak, fruit):
     doubtful = item(rules_by_lane(rigs.config(), weak)[1], next(fruit), [0.5])
     chooser = sampler(samples_mb_per_hour=2, random_share=0.02)
-    sent = [m for s in range(7200) for m in chooser.sample(doubtful, "crop", s * SECOND)]
+    sent = [m for s in range(7200) for m in chooser.sample(doubtful, weak, "crop", s * SECOND)]
     assert 3.5e6 < sum(map(len, sent)) < 2e6 * (2 + BURST_S / 3600)
     assert sum(json.loads(message)["random"] for message in sent) == pytest.approx(144, abs=30)
-    assert sampler(samples_mb_per_hour=0, random_share=1).sample(doubtful, "crop", 0) == []
+    assert sampler(samples_mb_per_hour=0, random_share=1).sample(doubtful, weak, "crop", 0) == []
+
+
+def test_a_foreign_item_is_sent_for_review_and_other_uninspected_ones_are_not(weak, fruit):
+    record, views = item(rules_by_lane(rigs.config(), weak)[1], next(fruit), [0.1, 0.1])
+    record |= {"verdict": "uninspected", "label": None, "score": None, "sells": False}
+    chooser = sampler(random_share=1)
+
+    def sent(reason):
+        messages = chooser.sample(Finished(record | {"reason": reason}, views), weak, "crop", 0)
+        return [(each["doubt"], each["random"]) for each in map(json.loads, messages)]
+
+    assert sent("foreign") == [("foreign", True)] * 2
+    assert [sent("cut-off") for _ in range(5)] == [[(None, False)]] * 4 + [[]]
+
+
+def test_each_reason_gets_a_few_pictures_in_each_lot_and_hour(weak, fruit):
+    record, views = item(rules_by_lane(rigs.config(), weak)[1], next(fruit), [0.99, 0.99])
+    chooser = sampler(random_share=0)
+
+    def sent(at_s=0, **changes):
+        reject = Finished(record | {"verdict": "reject", "sells": False} | changes, views)
+        return sum(len(chooser.sample(reject, weak, "crop", at_s * SECOND)) for _ in range(10))
+
+    assert [sent(), sent(), sent(lot="B"), sent(rule="small"), sent(3600)] == [4, 0, 4, 4, 4]
 
 
 def test_a_large_noisy_picture_still_fits_a_message(weak):
     noise = np.random.default_rng(0).integers(0, 256, (2000, 2000, 3), np.uint8)
     large = item(rules_by_lane(rigs.config(), weak)[1], noise, [0.5])
-    (message,) = sampler().sample(large, "crop", 0)
+    (message,) = sampler().sample(large, weak, "crop", 0)
     assert len(message) < MAX_MESSAGE_BYTES - 200
 
 

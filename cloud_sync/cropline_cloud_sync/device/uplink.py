@@ -36,6 +36,8 @@ class Outbox(Protocol):
     def after(self, seq: int, limit: int) -> list[tuple[int, str]]: ...
     def mark_sent(self, up_to_seq: int) -> None: ...
     def mark_stored(self, up_to_seq: int) -> None: ...
+    def unstored_periods(self, limit: int) -> list[tuple[int, str]]: ...
+    def mark_periods_stored(self, up_to_seq: int) -> None: ...
     def samples(self, limit: int) -> list[tuple[int, str]]: ...
     def remove_sample(self, seq: int) -> None: ...
 
@@ -85,6 +87,7 @@ class Uplink:
         self._events: deque[Event] = deque()
         self._acks_ahead: list[Ack] = []
         self._backlog, self._backlog_last_seq = _Resend(), 0
+        self._periods, self._periods_out = _Resend(), (0, -1)
         self._samples, self._samples_out = _Resend(), set[int]()
         self._connection = Connection(
             setup.broker,
@@ -117,6 +120,7 @@ class Uplink:
         if stored_seq >= sent_seq:
             self._backlog.restart(now_s + RESEND_AFTER_S)
         samples = self._outbox.samples(SAMPLES_AT_ONCE) if self._server_online else []
+        periods = self._outbox.unstored_periods(BATCH_RECORDS) if self._server_online else []
         if self._subscribed_at_s is not None and self._connection.connected:
             if now_s >= self._repeat_at_s:
                 self._repeat_at_s = now_s + REPEAT_PROFILE_EVERY_S
@@ -126,6 +130,8 @@ class Uplink:
                 self._in_flight = self._send_items("items", sent_seq)
             if self._server_online and stored_seq < sent_seq and self._backlog.due(now_s):
                 _, self._backlog_last_seq = self._send_items("backlog", stored_seq)
+            if periods and self._periods.due(now_s):
+                self._send_periods(periods)
             if last_seq - stored_seq < BATCH_RECORDS:  # Pictures wait for records.
                 self._send_samples(samples, now_s)
         # If the journal fails on one event, the others are still here next time.
@@ -139,7 +145,7 @@ class Uplink:
             else:
                 self._on_subscribed()
         if self.expects_server:
-            return min(sent_seq, stored_seq) < last_seq or bool(samples)
+            return min(sent_seq, stored_seq) < last_seq or bool(samples or periods)
         listened_s = now_s - (self._subscribed_at_s or now_s)
         return sent_seq < last_seq or (stored_seq < last_seq and listened_s < ANNOUNCEMENT_S)
 
@@ -163,6 +169,12 @@ class Uplink:
         payload, last_seq = items_message(station, self._outbox.id, rows)
         qos = 1 if name == "items" else 0
         return self._connection.publish(topic(station, name), payload, qos=qos), last_seq
+
+    def _send_periods(self, rows: list[tuple[int, str]]) -> None:
+        """They are few, so each batch waits for the answer to the one before."""
+        payload, last_seq = items_message(self._setup.station, self._outbox.id, rows, "periods")
+        self._periods_out = rows[0][0], last_seq
+        self.relay("periods", payload)
 
     def _send_samples(self, samples: list[tuple[int, str]], now_s: float) -> None:
         self._samples_out &= {seq for seq, _ in samples}
@@ -196,8 +208,8 @@ class Uplink:
         try:
             if message.topic == SERVER_TOPIC:
                 self._server_online = json.loads(message.payload)["online"] is True
-                self._backlog.restart(0.0)
-                self._samples.restart(0.0)
+                for resend in self._backlog, self._periods, self._samples:
+                    resend.restart(0.0)
             elif name and message.retained:
                 self.dropped["retained"] += 1
             elif name == "acks":
@@ -219,6 +231,11 @@ class Uplink:
         if ack.table == "samples" and ack.last in self._samples_out:
             self._outbox.remove_sample(ack.last)
             self._samples.restart(now_s + RESEND_AFTER_S)
+        first_seq, sent_seq = self._periods_out
+        if ack.table == "periods" and ack.first == first_seq <= ack.last <= sent_seq:
+            self._outbox.mark_periods_stored(ack.last)
+            self._periods_out = 0, -1
+            self._periods.restart(now_s)
         if ack.table != "items" or ack.last > last_seq:
             return
         # Batches can be lost, or stored out of order by several workers. Only a whole run counts.

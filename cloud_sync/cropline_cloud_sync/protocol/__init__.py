@@ -15,7 +15,7 @@ PORT_BY_SCHEME = {"mqtt": 1883, "mqtts": 8883}
 SERVER_TOPIC = "cropline-server/status"
 SIMULATED_SUFFIX = "-sim"
 FROM_STATION = (
-    "status", "items", "backlog", "samples", "health", "profile", "preview", "fetch"
+    "status", "items", "backlog", "periods", "samples", "health", "profile", "preview", "fetch"
 )  # fmt: skip
 ROBOT_TOPIC = "odometry"
 TO_STATION = ("acks", "commands", "models")

@@ -11,7 +11,7 @@ _HEAD_ROOM_BYTES = 1000
 
 
 class Ack(NamedTuple):
-    """The server has stored these rows of a journal's table: `items` or `samples`."""
+    """The server has stored these rows of a journal's table: `items`, `periods` or `samples`."""
 
     journal: str
     table: str
@@ -29,7 +29,9 @@ def parse_ack(body: str) -> Ack:
     raise ValueError("not an acknowledgement")
 
 
-def items_message(station: str, journal: str, rows: Sequence[tuple[int, str]]) -> tuple[bytes, int]:
+def items_message(
+    station: str, journal: str, rows: Sequence[tuple[int, str]], table: str = "items"
+) -> tuple[bytes, int]:
     """Pack as many of the rows as fit in a message, and give the last one's sequence number."""
     room_bytes = MAX_MESSAGE_BYTES - _HEAD_ROOM_BYTES
     packed: list[bytes] = []
@@ -45,7 +47,7 @@ def items_message(station: str, journal: str, rows: Sequence[tuple[int, str]]) -
         packed.append(encoded)
     head = {"format": FORMAT, "station": station, "journal": journal}
     head |= {"first": rows[0][0], "last": last_seq, "sent": datetime.now(UTC).isoformat()}
-    return json.dumps(head)[:-1].encode() + b',"items":[' + b",".join(packed) + b"]}", last_seq
+    return f'{json.dumps(head)[:-1]},"{table}":['.encode() + b",".join(packed) + b"]}", last_seq
 
 
 def numbered(message: str, journal: str, seq: int) -> bytes:

@@ -15,7 +15,7 @@ Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
-Doubt = Literal["near-threshold", "views-disagree", "unfamiliar"]
+Doubt = Literal["near-threshold", "views-disagree", "unfamiliar", "foreign"]
 
 
 class Body(BaseModel):
@@ -106,14 +106,23 @@ class Health(Versioned):
     answers: list[Answer]
 
 
+class Example(Body):
+    """What a sample illustrates in reports."""
+
+    reason: Text
+    """A `Reason`'s key."""
+    lot: Text | None
+    shift: Text | None
+
+
 class Sample(Versioned):
-    """One view of an item that is worth labelling."""
+    """One view of an item that is worth labelling, or showing in a report."""
 
     id: Text
     simulated: bool
     crop: Text
     model: Sha256
-    verdict: Literal["pass", "reject"]
+    verdict: Literal["pass", "reject", "uninspected"]
     label: Text
     score: Fraction
     doubt: Doubt | None
@@ -123,6 +132,8 @@ class Sample(Versioned):
     camera: Text
     view_score: Fraction
     jpeg: bytes
+    defect_map: bytes | None = None
+    example: Example | None = None
 
 
 class Preview(Versioned):

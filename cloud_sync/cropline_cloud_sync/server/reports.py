@@ -1,7 +1,5 @@
 """The figures that pages, the API and the metrics share. None reads more than a page of items."""
 
-import csv
-import io
 import json
 from collections import Counter, defaultdict
 from typing import Any, Literal
@@ -13,7 +11,7 @@ from cropline_cloud_sync.server.crops import read_crops
 from cropline_cloud_sync.server.learning.labels import known_classes, label_counts, queue_length
 from cropline_cloud_sync.server.learning.requests import new_label_count
 from cropline_cloud_sync.server.rollout import ROLLING, read_model
-from cropline_cloud_sync.server.stations import Station
+from cropline_cloud_sync.server.stations import NotFound, Station
 
 Window = Literal["10m", "1h", "24h", "7d"]
 # How far back, which sums are read, and how long a point of the chart is.
@@ -61,6 +59,7 @@ def _summary(station: Station, totals: Counter[str], alarms: list[Json]) -> Json
         "crop": profile and profile.crop,
         "model": health and health.model,
         "lot": health and health.lot,
+        "shift": health and health.shift,
         "recipe": health and health.recipe,
         "items_per_s": live and live.items_per_s,
         "reject_rate": live and live.reject_rate,
@@ -110,29 +109,21 @@ def latest_items(db: sa.Connection, station_id: int, limit: int) -> list[Json]:
     return [{"time_s": time_s, "record": json.loads(record)} for time_s, record in rows]
 
 
-def lots(db: sa.Connection, station_id: int) -> list[Json]:
-    query = sa.select(_c.lot, _c.verdict, _c.cause, _c["count"])
-    query = query.where(_c.station_id == station_id, _c.span_s == t.EVER)
-    return [
-        {"lot": lot, "verdict": verdict, "cause": cause, "items": int(count)}
-        for lot, verdict, cause, count in db.execute(query.order_by(_c.lot, _c.verdict, _c.cause))
-    ]
+def item(db: sa.Connection, station_id: int, key: str) -> Json:
+    c = t.items.c
+    query = sa.select(c.time_s, c.record).where(c.station_id == station_id, c.key == key)
+    if not key.isprintable() or (row := db.execute(query).first()) is None:
+        raise NotFound(f"the station has no item {key!r}.")
+    return {"time_s": row.time_s, "record": json.loads(row.record)}
 
 
-def lots_csv(db: sa.Connection, station: Station) -> str:
-    text = io.StringIO()
-    # Quoting everything keeps a cell whole where the spreadsheet splits at semicolons.
-    sheet = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    sheet.writerow(["station", "lot", "verdict", "cause", "items"])
-    for row in lots(db, station.id):
-        texts = station.name, row["lot"], row["verdict"], row["cause"]
-        sheet.writerow([*map(_inert, texts), row["items"]])
-    return "\ufeff" + text.getvalue()
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet takes a cell that starts like this for a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def items_of_samples(db: sa.Connection, sample_ids: list[int]) -> dict[int, Json]:
+    """A sample can come before its item's record."""
+    s, c = t.samples.c, t.items.c
+    same = sa.and_(c.station_id == s.station_id, c.key == s.item)
+    query = sa.select(s.id, c.time_s, c.record).join_from(t.samples, t.items, same)
+    rows = db.execute(query.where(s.id.in_(sample_ids)))
+    return {n: {"time_s": time_s, "record": json.loads(record)} for n, time_s, record in rows}
 
 
 def crops(db: sa.Connection) -> list[Json]:

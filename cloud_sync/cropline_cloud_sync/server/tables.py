@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from cropline_cloud_sync.protocol.ground import AREAS
+from cropline_cloud_sync.reporting.sums import COUNTED, TALLIED
 
 metadata = sa.MetaData()
 # SQLite numbers its rows only under the name INTEGER, which there has 64 bits.
@@ -64,6 +65,15 @@ items = sa.Table(
     sa.Index("items_by_time", "station_id", "time_s"),
 )
 
+periods = sa.Table(
+    "periods",
+    metadata,
+    sa.Column("station_id", sa.ForeignKey("stations.id"), primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    _required("time_s", sa.Double),
+    _required("record", sa.Text),
+)
+
 strips = sa.Table(
     "strips",
     metadata,
@@ -85,10 +95,34 @@ counts = sa.Table(
     sa.Column("station_id", sa.ForeignKey("stations.id"), primary_key=True),
     sa.Column("span_s", sa.Integer, primary_key=True),
     sa.Column("start_s", sa.BigInteger, primary_key=True),
-    sa.Column("lot", sa.Text, primary_key=True),
     sa.Column("verdict", sa.Text, primary_key=True),
     sa.Column("cause", sa.Text, primary_key=True),
     *(_required(name, sa.Double) for name in SUMMED),
+)
+
+# The sums behind reports, as in a station's journal. `reporting/sums.py` explains and writes them.
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    *(_required(name, sa.Text) for name in ("station", "key", "lot", "shift", "what")),
+    _required("simulated", sa.Boolean),
+    _required("span_s", sa.Integer),
+    _required("start_s", sa.BigInteger),
+    *(_required(name, sa.Double) for name in TALLIED),
+    sa.PrimaryKeyConstraint("station", "simulated", "span_s", "start_s", "key"),
+    sqlite_with_rowid=False,
+)
+
+stints = sa.Table(
+    "stints",
+    metadata,
+    *(_required(name, sa.Text) for name in ("station", "key", "lot", "shift")),
+    _required("simulated", sa.Boolean),
+    _required("start_s", sa.BigInteger),
+    *(_required(name, sa.Double) for name in ("first_s", "last_s", *COUNTED)),
+    sa.PrimaryKeyConstraint("station", "simulated", "start_s", "key"),
+    sa.Index("stints_by_lot", "lot"),
+    sqlite_with_rowid=False,
 )
 
 alarms = sa.Table(
@@ -126,6 +160,7 @@ samples = sa.Table(
     _required("complete", sa.Boolean),
     _required("random", sa.Boolean),
     _required("held_out", sa.Boolean),
+    sa.Column("item", sa.Text),
     sa.Column("doubt", sa.Text),
     sa.Column("model", sa.Text),
     sa.Column("verdict", sa.Text),
@@ -145,6 +180,17 @@ pictures = sa.Table(
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("camera", sa.Text),
     sa.Column("score", sa.Double),
+    sa.Column("defect_map", sa.LargeBinary),
+)
+
+# Samples that illustrate reports. They are never forgotten.
+examples = sa.Table(
+    "examples",
+    metadata,
+    sa.Column("sample_id", sa.ForeignKey("samples.id"), primary_key=True),
+    *(_required(name, sa.Text) for name in ("reason", "lot", "shift")),
+    sa.Index("examples_by_reason", "reason", "sample_id"),
+    sa.Index("examples_by_lot", "lot", "reason", "sample_id"),
 )
 
 models = sa.Table(

@@ -151,7 +151,7 @@ class Agent:
         if item.record["recipe"] != now.state.recipe or item.record["model"] != now.model.sha256:
             return  # It was on the belt during a change, and may be of another crop.
         watched = self._watched_sample_at_s <= now_s < self._watched_until_s
-        if messages := self._sampler.sample(item, now.crop, at_ns, watched=watched):
+        if messages := self._sampler.sample(item, now.model, now.crop, at_ns, watched=watched):
             self._watched_sample_at_s = now_s + WATCHED_SAMPLE_EVERY_S
             self._dropped["samples"] += not self._journal.add_samples(messages)
 

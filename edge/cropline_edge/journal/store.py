@@ -1,10 +1,11 @@
 """The SQLite journal. The station appends to it, and the uplink reads it."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from cropline_edge.journal import sums
 from cropline_models.errors import InputError
 
 FORMAT = 1
@@ -23,9 +24,12 @@ CREATE TABLE IF NOT EXISTS alarms (
 );
 CREATE TABLE IF NOT EXISTS samples (seq INTEGER PRIMARY KEY AUTOINCREMENT, message TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS uplink (
-    journal TEXT NOT NULL, sent_seq INTEGER NOT NULL, stored_seq INTEGER NOT NULL
+    journal TEXT NOT NULL, sent_seq INTEGER NOT NULL, stored_seq INTEGER NOT NULL,
+    stored_period_seq INTEGER NOT NULL
 );
-INSERT INTO uplink SELECT lower(hex(randomblob(8))), 0, 0 WHERE NOT EXISTS (SELECT * FROM uplink);
+INSERT INTO uplink SELECT lower(hex(randomblob(8))), 0, 0, 0
+WHERE NOT EXISTS (SELECT * FROM uplink);
+{sums.SCHEMA}
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -36,7 +40,7 @@ AlarmRow = tuple[str, str, str | None]
 class Journal:
     def __init__(self, data_dir: Path, *, synced: bool = True) -> None:
         """Leave `synced` off for writes that a power cut may undo, and spare the card."""
-        path = data_dir / FILE_NAME
+        self.data_dir, path = data_dir, data_dir / FILE_NAME
         try:
             self._db = sqlite3.connect(path, check_same_thread=False)
             try:
@@ -70,6 +74,19 @@ class Journal:
             self._db.executemany("INSERT INTO items VALUES (NULL, ?)", zip(records_json))
             self._db.executemany("INSERT INTO alarms VALUES (NULL, ?, ?, ?)", alarms)
             self._db.executemany("INSERT INTO periods VALUES (NULL, ?)", zip(periods_json))
+            sums.sum_up(self._db)
+
+    def unsummed_count(self) -> int:
+        """Rows that something other than `append` has added."""
+        return sums.unsummed_count(self._db)
+
+    def sum_up(self) -> int:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            return sums.sum_up(self._db)
+
+    def query(self, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+        return self._db.execute(sql, values).fetchall()
 
     def records(self, last: int | None = None) -> Iterator[str]:
         query = "SELECT record FROM items WHERE seq > ifnull((SELECT max(seq) FROM items) - ?, 0)"
@@ -110,6 +127,13 @@ class Journal:
 
     def mark_stored(self, up_to_seq: int) -> None:
         self._write("UPDATE uplink SET stored_seq = ?", up_to_seq)
+
+    def unstored_periods(self, limit: int) -> list[tuple[int, str]]:
+        (stored_seq,) = self._db.execute("SELECT stored_period_seq FROM uplink").fetchone()
+        return self.periods(stored_seq, limit)
+
+    def mark_periods_stored(self, up_to_seq: int) -> None:
+        self._write("UPDATE uplink SET stored_period_seq = ?", up_to_seq)
 
     def add_samples(self, messages: list[str]) -> bool:
         """Queue all the views of an item. Return False if too many are waiting already."""

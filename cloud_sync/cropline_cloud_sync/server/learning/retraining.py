@@ -106,7 +106,10 @@ def _train_and_test(
         current = Model(home.storage.read(model_key(profile.model)))
         before = _rejections(current, profile.current.threshold, profile.k, held_out, progress)
     else:
-        before = [row.score >= profile.current.threshold for row in material.held_out]
+        before = [
+            row.verdict == "uninspected" or row.score >= profile.current.threshold
+            for row in material.held_out
+        ]
     threshold = candidate.threshold(profile.views, k=profile.k, **profile.budget.model_dump())
     after = _rejections(candidate, threshold, profile.k, held_out, progress)
     scores = Scores(

@@ -3,21 +3,20 @@
 import json
 from typing import Annotated, Any
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Body, Depends, Path, Query, Response
 
 from cropline_cloud_sync.protocol.messages import OperatorAction
 from cropline_cloud_sync.server import commands, ground, reports, rollout
-from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.coordinator import Coordinator
 from cropline_cloud_sync.server.crops import crop_named
 from cropline_cloud_sync.server.database import Row
 from cropline_cloud_sync.server.home import Home
 from cropline_cloud_sync.server.learning import labels
 from cropline_cloud_sync.server.learning.requests import request_retraining
+from cropline_cloud_sync.server.report_source import view_jpeg
 from cropline_cloud_sync.server.reports import Json, Window
 from cropline_cloud_sync.server.stations import NotFound, Station, read_stations, station_named
-from cropline_cloud_sync.server.storage import model_key, picture_key
+from cropline_cloud_sync.server.storage import model_key
 
 MAX_ID = 2**31 - 1
 
@@ -55,26 +54,21 @@ def station_routes(home: Home, coordinator: Coordinator) -> APIRouter:
         with begin() as db:
             return [item["record"] for item in reports.latest_items(db, station.id, limit)]
 
+    @api.get("/stations/{name}/items/{item_id}")
+    def item(item_id: str, station: Station = named) -> Json:
+        with begin() as db:
+            return dict(reports.item(db, station.id, item_id)["record"])
+
     @api.get("/stations/{name}/alarms")
     def alarms(station: Station = named, limit: Limit = 100) -> list[Json]:
         with begin() as db:
             return reports.alarm_history(db, station.id, limit)
 
-    @api.get("/stations/{name}/lots")
-    def lots(station: Station = named) -> list[Json]:
-        with begin() as db:
-            return reports.lots(db, station.id)
-
-    @api.get("/stations/{name}/lots.csv")
-    def lots_csv(station: Station = named) -> Response:
-        with begin() as db:
-            return _download(reports.lots_csv(db, station), "text/csv", "lots.csv")
-
     @api.get("/stations/{name}/map.geojson")
     def as_applied(station: Station = named) -> Response:
         with begin() as db:
             drawn = json.dumps(ground.latest_geojson(db, station.id))
-        return _download(drawn, "application/geo+json", "map.geojson")
+        return download(drawn, "application/geo+json", "map.geojson")
 
     @api.get("/stations/{name}/preview")
     def preview(
@@ -127,15 +121,9 @@ def learning_routes(home: Home) -> APIRouter:
             return {"id": sample_id, "label": labels.set_label(db, sample_id, None)}
 
     @api.get("/samples/{sample_id}/views/{position}")
-    def view(sample_id: Id, position: Id) -> Response:
-        query = sa.select(t.samples.c.key).join_from(t.samples, t.pictures)
+    def view(sample_id: Id, position: Id, marked: bool = False) -> Response:
         with begin() as db:
-            key = db.scalar(
-                query.where(t.samples.c.id == sample_id, t.pictures.c.position == position)
-            )
-        if key is None:
-            raise NotFound(f"sample {sample_id} has no view {position}.")
-        jpeg = home.storage.read(picture_key(key, position))
+            jpeg = view_jpeg(db, home.storage, sample_id, position, marked)
         return Response(jpeg, 200, {"Cache-Control": "private, max-age=600"}, "image/jpeg")
 
     @api.post("/retrain", status_code=202)
@@ -160,7 +148,7 @@ def learning_routes(home: Home) -> APIRouter:
         if not sha256:
             raise NotFound(f"model {model_id} has no file.")
         onnx = home.storage.read(model_key(sha256))
-        return _download(onnx, "application/octet-stream", f"model-{model_id}.onnx")
+        return download(onnx, "application/octet-stream", f"model-{model_id}.onnx")
 
     @api.post("/models/{model_id}/approve")
     def approve(model_id: Id) -> Json:
@@ -177,6 +165,6 @@ def learning_routes(home: Home) -> APIRouter:
     return api
 
 
-def _download(content: str | bytes, media_type: str, file_name: str) -> Response:
+def download(content: str | bytes, media_type: str, file_name: str) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
     return Response(content, 200, headers, media_type)

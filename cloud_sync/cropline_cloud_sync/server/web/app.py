@@ -11,6 +11,7 @@ from nicegui import ui
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp
 
+from cropline_cloud_sync.reporting.selection import NoRecords
 from cropline_cloud_sync.server.coordinator import Coordinator
 from cropline_cloud_sync.server.home import Home
 from cropline_cloud_sync.server.stations import NotFound
@@ -19,9 +20,11 @@ from cropline_cloud_sync.server.web.api import Id, learning_routes, station_rout
 from cropline_cloud_sync.server.web.metrics import FleetCollector
 from cropline_cloud_sync.server.web.pages.fleet import fleet_page
 from cropline_cloud_sync.server.web.pages.frame import Site
+from cropline_cloud_sync.server.web.pages.lots import LotsPage
 from cropline_cloud_sync.server.web.pages.models import models_page
 from cropline_cloud_sync.server.web.pages.review import ReviewPage
 from cropline_cloud_sync.server.web.pages.station import StationPage
+from cropline_cloud_sync.server.web.report_api import report_routes
 from cropline_cloud_sync.server.worker import Worker
 from cropline_models.errors import InputError
 
@@ -36,6 +39,7 @@ def make_app(home: Home, coordinator: Coordinator, ingest: Worker) -> ASGIApp:
     app = FastAPI(title="cropline", docs_url=None, redoc_url=None, openapi_url="/api/openapi.json")
     app.include_router(station_routes(home, coordinator))
     app.include_router(learning_routes(home))
+    app.include_router(report_routes(home))
     collector = FleetCollector(home, [coordinator, ingest])
     site = Site(home, coordinator, ingest)
 
@@ -45,7 +49,8 @@ def make_app(home: Home, coordinator: Coordinator, ingest: Worker) -> ASGIApp:
 
     @app.exception_handler(InputError)
     def refuse(_request: Request, error: InputError) -> Response:
-        return JSONResponse({"detail": str(error)}, 404 if isinstance(error, NotFound) else 409)
+        missing = isinstance(error, NotFound | NoRecords)
+        return JSONResponse({"detail": str(error)}, 404 if missing else 409)
 
     @app.exception_handler(RequestValidationError)
     def malformed(_request: Request, error: RequestValidationError) -> Response:
@@ -65,6 +70,10 @@ def make_app(home: Home, coordinator: Coordinator, ingest: Worker) -> ASGIApp:
     @ui.page("/stations/{station_id}", title="Station · cropline")
     def station(station_id: Id) -> None:
         StationPage(site, station_id)
+
+    @ui.page("/reports", title="Reports · cropline")
+    def lots(line: int | None = None) -> None:
+        LotsPage(site, line)
 
     @ui.page("/review", title="Review · cropline")
     def review(crop: int | None = None, sample: int | None = None) -> None:

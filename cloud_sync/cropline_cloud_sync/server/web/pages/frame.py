@@ -37,7 +37,12 @@ class Site(NamedTuple):
             refuse(str(error))
             return None
 
-    def keep_fresh(self, read: Callable[[sa.Connection], T], show: Callable[[T], None]) -> None:
+    def keep_fresh(
+        self,
+        read: Callable[[sa.Connection], T],
+        show: Callable[[T], None],
+        every_s: float = REFRESH_S,
+    ) -> None:
         async def refresh() -> None:
             try:
                 if (found := await self.attempt(read)) is not None:
@@ -46,7 +51,7 @@ class Site(NamedTuple):
                 pass  # The header says so.
 
         show(self.do(read))
-        ui.timer(REFRESH_S, refresh, immediate=False)
+        ui.timer(every_s, refresh, immediate=False)
 
 
 class Panel(ui.element, component="panel.js"):

@@ -9,6 +9,7 @@ from cropline_cloud_sync.server.learning import labels
 from cropline_cloud_sync.server.reports import Json
 from cropline_cloud_sync.server.web.api import MAX_ID
 from cropline_cloud_sync.server.web.pages.frame import Panel, Site, frame
+from cropline_cloud_sync.server.web.pages.items import with_items
 
 DIGITS = "123456789"
 
@@ -24,9 +25,11 @@ class ReviewPage:
         self._shown: Json = {}
         self._moves = 0
         self._busy = False
+        self._marked = True
         with frame(site, "review"):
             self._panel = Panel("review")
             self._panel.on_act(self._on_act)
+            self._item = Panel("item").classes("card")
         with ui.dialog() as self._dialog, ui.card().classes("ask"):
             self._name = ui.input("Name of the disease or defect").props("autofocus outlined")
             self._name.on("keydown.enter", self._on_named)
@@ -42,6 +45,7 @@ class ReviewPage:
         crop = ranked[0] if ranked else None
         if crop and not found:
             found = labels.review_queue(db, crop["id"], 1, set(self._skipped))
+        found = with_items(db, found)
         return {"crops": crops, "crop": crop, "sample": found[0] if found else None, "moves": moves}
 
     def _show(self, found: Json) -> None:
@@ -53,6 +57,9 @@ class ReviewPage:
         known = crop["classes"] if crop else []
         self._classes = list(dict.fromkeys([*self._classes, *known]))
         self._shown = sample or {}
+        self._item.visible = bool(item := self._shown.get("item"))
+        if item:
+            self._item.show(item)
         self._panel.show(
             {
                 "crops": [
@@ -61,6 +68,7 @@ class ReviewPage:
                 "crop": crop and {key: crop[key] for key in ("id", "queued", "new_labels")},
                 "sample": sample,
                 "classes": self._classes,
+                "marked": self._marked,
                 "last": self._done[-1]["given"] if self._done else None,
             }
         )
@@ -73,7 +81,7 @@ class ReviewPage:
             await self._on_act({"do": "label", "label": self._classes[DIGITS.index(key)]})
         elif key == "a" and self._shown:
             await self._on_act({"do": "label", "label": self._shown["predicted"]})
-        elif action := {"n": "name", "s": "skip", "u": "undo"}.get(key):
+        elif action := {"m": "marks", "n": "name", "s": "skip", "u": "undo"}.get(key):
             await self._on_act({"do": action})
 
     async def _on_named(self) -> None:
@@ -98,6 +106,8 @@ class ReviewPage:
             last = self._done.pop()
             await site.attempt(lambda db: labels.set_label(db, last["id"], last["label"]))
             self._sample_id = last["id"]
+        elif action == "marks":
+            self._marked = not self._marked
         elif sample and action == "name":
             self._name.value = ""
             self._dialog.open()

@@ -13,12 +13,14 @@ from pydantic import TypeAdapter, ValidationError
 from cropline_cloud_sync.protocol.messages import OperatorAction
 from cropline_cloud_sync.server import commands, ground, reports
 from cropline_cloud_sync.server import tables as t
-from cropline_cloud_sync.server.intake.records import read_record
 from cropline_cloud_sync.server.learning.labels import read_samples
+from cropline_cloud_sync.server.report_source import ServerSource
 from cropline_cloud_sync.server.reports import Json, Window
 from cropline_cloud_sync.server.stations import Station, read_stations
 from cropline_cloud_sync.server.web.pages import charts
 from cropline_cloud_sync.server.web.pages.frame import Panel, Site, card, frame, refuse
+from cropline_cloud_sync.server.web.pages.items import described, with_items
+from cropline_cloud_sync.server.web.pages.pack_out import live_pack_out
 from cropline_cloud_sync.server.web.pages.threshold import ThresholdControl
 
 PREVIEW_EVERY_S = 0.3
@@ -34,6 +36,7 @@ class _Found(NamedTuple):
     items: list[Json]
     alarms: list[Json]
     ground: Json | None
+    pack_out: Json
 
 
 class StationPage:
@@ -41,6 +44,7 @@ class StationPage:
         self._site, self._id = site, station_id
         self._window: Window = "10m"
         self._camera: str | None = None
+        self._scope: str | None = None
         if not (known := site.do(lambda db: read_stations(db, t.stations.c.id == station_id))):
             raise HTTPException(404, "There is no such station.")
         self._station = known[0]
@@ -49,6 +53,10 @@ class StationPage:
             self._head.on_act(self._on_act)
             with card("As applied, in the latest run") as self._map_card:
                 self._map = Panel("map")
+            self._pack_out = Panel("pack_out")
+            self._pack_out.on_act(self._on_act)
+            self._windows = Panel("windows")
+            self._windows.on_act(self._on_act)
             with ui.element().classes("grid"):
                 with card("Items a minute"):
                     self._throughput = ui.echart({}).classes("chart")
@@ -66,8 +74,12 @@ class StationPage:
                     self._preview.on_act(self._on_act)
                 with card("Latest items"):
                     self._items = Panel("items")
+                    self._items.on_act(self._on_act)
             with card("Alarm history"):
                 self._alarms = Panel("alarms")
+        with ui.dialog() as self._item_dialog, ui.card().classes("sheet"):
+            self._item = Panel("item")
+            ui.button("Close", on_click=self._item_dialog.close).props("flat no-caps")
         site.keep_fresh(self._read, self._show)
         ui.timer(PREVIEW_EVERY_S, self._show_preview)
 
@@ -77,10 +89,11 @@ class StationPage:
             station,
             reports.summaries(db, [station])[0],
             reports.series(db, station.id, self._window),
-            read_samples(db, 8, t.samples.c.station_id == station.id),
+            with_items(db, read_samples(db, 8, t.samples.c.station_id == station.id)),
             reports.latest_items(db, station.id, 10),
             reports.alarm_history(db, station.id, 10),
             ground.latest_map(db, station.id),
+            live_pack_out(ServerSource(db, self._site.home.storage), station, self._scope),
         )
 
     def _show(self, found: _Found) -> None:
@@ -91,11 +104,11 @@ class StationPage:
             | {
                 "obeys": station.obeys,
                 "recipes": station.profile.recipes if station.profile else [],
-                "csv": f"/api/stations/{quote(station.name, safe='')}/lots.csv?{query}",
-                "windows": get_args(Window),
-                "window": self._window,
             }
         )
+        self._pack_out.visible = found.ground is None
+        self._pack_out.show(found.pack_out)
+        self._windows.show({"windows": get_args(Window), "window": self._window, "id": self._id})
         download = f"/api/stations/{quote(station.name, safe='')}/map.geojson?{query}"
         self._map_card.visible = found.ground is not None
         if found.ground:
@@ -110,7 +123,7 @@ class StationPage:
         self._reasons.show({"reasons": found.series["reasons"][:7], "total": total})
         threshold = station.profile.current.threshold if station.profile else 1.0
         self._samples.show({"samples": found.samples, "threshold": threshold})
-        self._items.show({"items": [_item_row(item) for item in found.items]})
+        self._items.show({"items": [described(item) for item in found.items]})
         self._alarms.show({"alarms": found.alarms})
         self._threshold.show(station.profile, station.obeys)
 
@@ -133,6 +146,14 @@ class StationPage:
         elif what.get("window") in get_args(Window):
             self._window = what["window"]
             await self._refresh()
+        elif "scope" in what:
+            self._scope = str(what["scope"])
+            await self._refresh()
+        elif "item" in what:
+            key = str(what["item"])
+            if item := await self._site.attempt(lambda db: reports.item(db, self._id, key)):
+                self._item.show(described(item))
+                self._item_dialog.open()
         else:
             try:
                 action = _ACTION.validate_python(what)
@@ -160,10 +181,3 @@ class StationPage:
         else:
             refuse(answer["refusal"] or "the station did not answer.")
         await self._refresh()
-
-
-def _item_row(item: Json) -> Json:
-    record = read_record(item["record"])
-    assert record
-    shown = record.model_dump(include={"verdict", "label", "reason", "views"})
-    return shown | {"id": str(record.id), "time_s": item["time_s"]}
