@@ -128,7 +128,8 @@ def test_exports_become_ordinary_models(adopt, skins, model, options, settings):
     imported, loaded = adopt(model, **options)
     found = imported.fields()["settings"]
     assert "{layout} {size} {crop}".format(**found) == settings
-    assert (loaded.info.method, imported.warnings) == ("imported", [])
+    assert loaded.info.method == "imported"
+    assert ["no layer of features" in warning for warning in imported.warnings] == [True]
     assert judges_all(loaded, skins)
 
 
@@ -143,6 +144,20 @@ def test_logits_and_probabilities_give_the_same_score(adopt, make_data, fruit, s
         scores.append(model.classify(picture).score)
     assert 0.01 < scores[0] < 0.99
     assert scores == pytest.approx([scores[0]] * 3, abs=1e-4)
+
+
+@pytest.mark.parametrize("opset", [10, 20])
+def test_case_7_a_model_with_features_knows_a_foreign_item(adopt, fruit, opset):
+    wider = [
+        node("Concat", "colour colour colour", "features", axis=1),
+        node("Concat", "kernel kernel kernel", "kernels", axis=0),
+        node("Gemm", "features kernels bias", "out", alpha=1 / 3),
+    ]
+    imported, model = adopt(classifier(ending=wider, opset=opset))
+    assert imported.warnings == []
+    assert not any(model.classify(fruit(skin=skin)).foreign for skin in SKINS.values())
+    glove = model.classify(fruit(skin=(250, 20, 250)))
+    assert (glove.label, glove.foreign) == ("good", True)
 
 
 def test_a_grey_model_gets_the_brightness(adopt):

@@ -22,6 +22,7 @@ from cropline_models.dataset import (
 from cropline_models.errors import InputError
 from cropline_models.importing.advice import advise, as_command
 from cropline_models.importing.class_names import choose_names
+from cropline_models.importing.familiarity import learn_familiar
 from cropline_models.importing.outcome import Imported
 from cropline_models.importing.probing import find_answer
 from cropline_models.importing.settings import Options, Settings, choose_settings
@@ -40,6 +41,7 @@ from cropline_models.training.saving import check_output
 
 _CHECKED_PICTURES = 200
 _PROBED_PICTURES = 6
+_NO_FEATURES = "The model has no layer of features to know a stone or a hand by, and may pass them."
 _COLLECT = "To set the threshold, collect 20 or more good items and as many bad ones."
 
 
@@ -66,7 +68,7 @@ def import_model(
     spread = items[:: max(len(items) // _PROBED_PICTURES, 1)]
     probed = [read_picture(item.views[0], settings.side_px) for item in spread]
     answer = find_answer(source, settings, probed, names, origin)
-    plan = _plan(_relabel(items, names, origin), names, good, planning)
+    plan = _plan(_relabel(items, names, origin), names, good, planning | {"progress": progress})
     check_output(output)
     if items == read_test_part(data):
         notes.append(f"The threshold is set on the part of {as_text(data)} that evaluate scores.")
@@ -90,14 +92,18 @@ def import_model(
         raise InputError(f"{model} gives no number for {path}. Export it again in float32.")
     # Scores stop at MAX_LOG_ODDS, and a threshold can't part those that have reached it.
     gain = min(1.0, MAX_LOG_ODDS / max(float(np.ptp(logits, axis=2).max()), 1.0))
+    graph = wrap(source, settings, answer, gain)
+    if (foreign := learn_familiar(graph, source, crop, plan, progress)) is None:
+        notes.append(_NO_FEATURES)
     info = write_model(
         output,
         plan,
-        wrap(source, settings, answer, gain),
+        graph,
         gain * logits,
         method="imported",
         backbone=f"{source.exporter}: {as_text(model.name)}",
         crop=crop,
+        foreign=foreign,
     )
     return Imported(info, chosen, others, notes)
 

@@ -13,7 +13,7 @@ from cropline_models.importing.settings import Settings
 from cropline_models.importing.source import Source, parts_of
 from cropline_models.info import INPUT_NAME, OUTPUT_NAME
 
-_PREFIX = "source/"
+PREFIX = "source/"
 _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 _LEAST_PROBABILITY = 1e-6  # Below this, processors round too differently for a self-test.
 
@@ -58,7 +58,7 @@ def wrap(source: Source, settings: Settings, answer: Answer, gain: float = 1) ->
     _prefix_names(inner)
     nodes = _prepare(source, settings, inner.input[0].name)
     nodes.extend(inner.node)
-    tensor = nodes.add("Cast", _PREFIX + answer.name, to=TensorProto.FLOAT)
+    tensor = nodes.add("Cast", PREFIX + answer.name, to=TensorProto.FLOAT)
     tensor = nodes.add("Flatten", tensor, axis=0)
     if answer.width == 1:
         tensor = nodes.add("Mul", tensor, _floats([[-1 if answer.probabilities else 0, 1]]))
@@ -122,9 +122,9 @@ def _prefix_names(graph: onnx.GraphProto) -> None:
     for part in parts_of(graph):
         if isinstance(part, NodeProto):
             for names in (part.input, part.output):
-                names[:] = [name and _PREFIX + name for name in names]
+                names[:] = [name and PREFIX + name for name in names]
         elif isinstance(part, TensorProto | ValueInfoProto):
-            part.name = _PREFIX + part.name
+            part.name = PREFIX + part.name
 
 
 def _picture(settings: Settings) -> ValueInfoProto:
