@@ -96,3 +96,9 @@ def refilmed(change):
         simulation.plant.view = view
 
     return tamper
+
+
+def outlets(*names):
+    """A conveyor's ejectors: for rejects, and then these."""
+    more = [ejector(5 + n, outlet=name, position_mm=700 + 150 * n) for n, name in enumerate(names)]
+    return {"ejector": [ejector(17), *more]}
