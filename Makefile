@@ -25,6 +25,7 @@ bench: $(INSTALLED) $(PEERS)
 	$(BIN)/python benchmarks/view_speed.py .venv-peers/bin/python
 	$(BIN)/python benchmarks/line_rate.py
 	$(BIN)/python benchmarks/routing.py
+	$(BIN)/python benchmarks/grading.py
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/views.py
 	$(BIN)/python benchmarks/drift.py

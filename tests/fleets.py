@@ -133,6 +133,7 @@ class BenchStation:
             paused=False,
             line_ok=True,
             moving=True,
+            guard_closed=True,
             alarms=Alarms(),
             latest_pictures=lambda: {"top": render("preview", "good", 0, 300).bgr},
         )

@@ -35,9 +35,9 @@ class Station:
     def __init__(self, path, model):
         self.config, self.now_ns, self.number = load_config(path), 0, 0
         self.line = SimpleNamespace(
-            line_ok=True, moving=True, alarms=Alarms(), latest_pictures=dict
+            line_ok=True, moving=True, guard_closed=True, alarms=Alarms(), latest_pictures=dict
         )
-        self.records = Records(self.config, model, simulated=False, flush_s=0)
+        self.records = Records(self.config, model, simulated=True, flush_s=0)
         self.close = self.records.close
         self.step()
 
@@ -164,7 +164,7 @@ def test_a_plc_chooses_recipe_and_lot_and_follows_the_results(tmp_path, demo_mod
         station.sort(ROT)
         station.sort()
         plc.shows(10, 0, 2, 1, 1, 2, 3, 1, 0, 813, 7, 1)
-        assert plc.read(2, 6) == [1, 1, 0, 0, 7, 1]
+        assert plc.read(2, 6) == [1, 1, 1, 0, 7, 1]
         assert plc.read(30, 12)[1::2] == [2, 1, 1, 0, 0, 1]
         assert plc.read(100, 10)[1::2] == [1, 0, 0, 1, 0]
         names = struct.pack(">48H", *plc.read_input_registers(50, count=48).registers)
@@ -221,5 +221,6 @@ def test_it_is_read_only_by_default_and_true_to_the_loop_whatever_clients_do(tmp
             station.step(seconds=100)  # Far more than the link holds.
         finally:
             os.kill(server, signal.SIGKILL)
+        wait_for(lambda: station.step() or "modbus" in station.line.alarms.active)
         with Plc(station) as again:
             again.shows(10, 0, 300)

@@ -106,7 +106,11 @@ class ModelTrial:
                 f"and the running model rejected {old:.0%}"
             )
             return
-        self._grading.adopt(self.order.sha256, self.base_sha256)
+        try:
+            self._grading.adopt(self.order.sha256, self.base_sha256)
+        except InputError as error:  # A recipe chosen meanwhile names a class that it lacks.
+            self._fail(str(error)[:500])
+            return
         agreed = sum(before == after for before, after in self._rejected)
         self._state, self._detail = "running", f"agreed on {agreed} of {count} items in shadow"
 

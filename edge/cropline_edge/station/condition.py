@@ -1,19 +1,23 @@
 """Tells whether a line is running, and if not, why."""
 
+from cropline_edge.config.schema import Config
 from cropline_edge.journal.periods import LineCondition
 from cropline_edge.station.line import Line
 
 
 class Condition:
-    def __init__(self, shadow: bool) -> None:
+    def __init__(self, config: Config) -> None:
         self.state: LineCondition = "not-enabled"
         self.cause: str | None = None
-        self._shadow = shadow  # It decides and records without an enable.
+        self._shadow = config.station.shadow  # It decides and records without an enable.
+        self._guard_stays_shut = config.rig != "stand"
         self._fault: str | None = None
 
     def follow(self, line: Line) -> None:
         """An alarm may last two seconds, but the wait for the next enable is its doing too."""
         enabled, alarm = line.line_ok or self._shadow, line.alarms.stopping_message
+        if self._guard_stays_shut and not line.guard_closed:
+            alarm = alarm or "the guard was opened"
         if alarm:
             self._fault = self._fault or alarm
         elif enabled:

@@ -44,6 +44,7 @@ class Line(ABC):
         """Holds the feed. Ending a pause is no enable: after a fault the line stays stopped."""
         self.alarms = Alarms()
         self.line_ok = self.moving = False
+        self.guard_closed = True
         self._classifier, self._send = ports.classifier, ports.send
         self._keepers = [
             CameraKeeper(camera, source, self.alarms, now_ns)
@@ -70,6 +71,7 @@ class Line(ABC):
         finished = []
         for report in reports:
             self.line_ok, self.moving = report.line_ok, report.speed_mm_s > 0
+            self.guard_closed = report.guard_closed
             finished += self._on_report(report)
             for trip in (event for event in report.events if isinstance(event, Trip)):
                 message = MESSAGE_BY_TRIP[trip.cause].format(pin=trip.pin)

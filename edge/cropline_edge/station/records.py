@@ -42,7 +42,7 @@ class Records:
         self.alarms_raised: list[str] = []
         self._on_record = on_record
         self._poll_at_ns = 0
-        self._condition = Condition(station.shadow)
+        self._condition = Condition(config)
         self._line = LineState(False, {}, {})
         self._applied: InForce | None = None
         with ExitStack() as stack:
