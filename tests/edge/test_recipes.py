@@ -286,7 +286,7 @@ def test_an_example_from_its_file_to_a_trial_on_a_past_lot(tmp_path, demo_model,
 
 @pytest.mark.parametrize("rig", ["conveyor", "sprayer"])
 def test_7_what_is_foreign_is_neither_passed_nor_sprayed(tmp_path, demo_model, monkeypatch, rig):
-    changes = {"rig": rig, "model.view_ms": 1}
+    changes = {"rig": rig, "model": {"path": "model.onnx", "view_ms": 1}}
     changes |= {"targets.mode": "green-on-green"} if rig == "sprayer" else {}
     monkeypatch.setattr(demo_model, "classify", lambda _: STONE)
     run = rigs.simulate(tmp_path, demo_model, changes, items=3)

@@ -106,11 +106,13 @@ def try_recipe(
     from cropline_edge.config.load import load_config
     from cropline_edge.core.grades import Scheme
     from cropline_edge.fleet.recipes import recipe_file
+    from cropline_edge.fleet.state import Order
     from cropline_edge.journal.regrading import regrade
     from cropline_edge.station.preflight import check_recipe
 
     if lot and shift:
         raise InputError("give --lot or --shift, not both.")
+    Order.changes_in({"lot": lot, "shift": shift})  # Refuses what can be no name.
     config = load_config(path)
     tried = check_recipe(config, recipe_file(config, recipe))
     with closing(open_journal(data or path)) as journal:

@@ -10,12 +10,16 @@ from cropline_edge.journal.lock import StationRunning, lock_station
 from cropline_models.errors import InputError
 
 
-def give_order(config_path: Path, order: dict[str, Any]) -> Reply:
-    """Return the station's status afterwards. An empty order only asks for that."""
-    data_dir = data_dir_of(config_path)
-    reply = ask(data_dir, order)
+def give_order(path: Path, order: dict[str, Any]) -> Reply:
+    """Return the station's status afterwards. An empty order only asks for that.
+
+    `path` is its config, or its data folder while it runs.
+    """
+    reply = ask(path if path.is_dir() else data_dir_of(path), order)
+    if reply is None and path.is_dir():
+        raise InputError(f"no station is running in {path}. Name its config instead.")
     if reply is None:
-        return _while_off(config_path, order)
+        return _while_off(path, order)
     if "refusal" in reply:
         raise InputError(reply["refusal"])
     return reply
