@@ -109,21 +109,24 @@ class Item:
 
     def grade(self, doubt: str | None = None) -> Grade:
         decision, views = self.decide(doubt), self.views.values()
-        foreign = any(view.prediction and view.prediction.foreign for view in views)
-        whole = not (doubt or foreign) and all(view.prediction for view in views)
+        spoilt_by = self._spoilt_by(doubt)
+        whole = not spoilt_by and all(view.prediction for view in views)
         # Figures from some of the views would miss the blemishes in the others.
         measured = whole and all(view.measured is not None for view in views)
         facts = Facts(
             decision.verdict,
             decision.label,
             _rounded(decision.score),
-            (doubt or ("foreign" if foreign else None))
-            if decision.verdict == "uninspected"
-            else None,
+            spoilt_by if decision.verdict == "uninspected" else None,
             whole,
             self._measures() if measured else {},
         )
         return self.rule.scheme.grade(facts)
+
+    def _spoilt_by(self, doubt: str | None) -> str | None:
+        """Why the views are not those of one whole fruit, however many come in."""
+        foreign = any(view.prediction and view.prediction.foreign for view in self.views.values())
+        return doubt or ("foreign" if foreign else None)
 
     def _measures(self) -> dict[str, float]:
         views = self.views.values()
@@ -149,8 +152,8 @@ class Item:
         fault = outcome.failure or ("too-late" if late and outlet == END else None)
         late |= fault == "too-late" or (uninspected and "late" in problems and not stopped)
         decided_ns = None if self.decided_at_ns is None else self.decided_at_ns - self.seen_at_ns
-        foreign = any(view.prediction and view.prediction.foreign for view in views)
-        reason = doubt or ("foreign" if foreign else "late" if late else [*problems, "error"][0])
+        spoilt_by = self._spoilt_by(doubt)
+        reason = spoilt_by or ("late" if late else [*problems, "error"][0])
         unmeasured = decision.verdict == "pass" and grade.rule.startswith(MISSING)
         record = {
             "number": self.number,
@@ -167,7 +170,7 @@ class Item:
             "sells": grade.sells,
             "size": grade.size,
             "rule": grade.rule,
-            "measures": {} if doubt or foreign else self._measures(),
+            "measures": {} if spoilt_by else self._measures(),
             "outlet": outlet,
             "planned_outlet": grade.outlet,
             "ejector_fault": fault,
