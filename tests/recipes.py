@@ -8,7 +8,6 @@ from cropline_models.fusion import Prediction
 
 GOOD, SCAB = Prediction("good", 0.0, "scab"), Prediction("scab", 1.0, "scab")
 ROT, STONE = Prediction("rot", 1.0, "rot"), Prediction("good", 0.0, "rot", foreign=True)
-MEASURING = {"measure": {"distance_mm": 400.0}}
 
 
 def rule(name, grade, **when):

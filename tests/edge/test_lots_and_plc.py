@@ -23,7 +23,7 @@ from cropline_edge.station.orders import give_order
 from cropline_edge.station.records import Records
 from cropline_hardware.units import MS
 from cropline_models.errors import InputError
-from recipes import GOOD, GRADED, MEASURING, ROT, FirstView, finished, write_recipe
+from recipes import GOOD, GRADED, ROT, FirstView, finished, write_recipe
 from waiting import wait_for
 
 LARGE = {"diameter_mm": 81.26, "red_share": 0.9}
@@ -55,7 +55,9 @@ class Station:
 def configured(folder, changes=None):
     write_recipe(folder / "recipes", "gala", GRADED)
     write_recipe(folder / "recipes", "broken", {"number": 8, "k": 99})
-    return rigs.write_config(folder, MEASURING | rigs.outlets("bags", "trays") | (changes or {}))
+    return rigs.write_config(
+        folder, rigs.MEASURING | rigs.outlets("bags", "trays") | (changes or {})
+    )
 
 
 def journalled(folder):

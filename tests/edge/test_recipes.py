@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rigs
+from cropline_edge.config.load import parse_config
 from cropline_edge.config.recipe import RecipeFile
 from cropline_edge.config.recipe_reach import unreachable_rules
-from cropline_edge.config.template import example_recipes
+from cropline_edge.config.template import example_recipes, template
 from cropline_edge.core.grades import Facts, Scheme
 from cropline_edge.core.item import Rule
 from cropline_edge.fleet.control_client import ask
@@ -28,7 +30,6 @@ from cropline_models.errors import InputError
 from recipes import (
     GOOD,
     GRADED,
-    MEASURING,
     ROT,
     SCAB,
     STONE,
@@ -39,7 +40,7 @@ from recipes import (
     write_recipe,
 )
 
-LINE = MEASURING | rigs.outlets("bags", "trays")
+LINE = rigs.MEASURING | rigs.outlets("bags", "trays")
 CONFIG = rigs.config(LINE)
 RED, PALE = {"diameter_mm": 70, "red_share": 0.5}, {"diameter_mm": 70, "red_share": 0.49}
 
@@ -242,17 +243,16 @@ def test_fruit_on_the_belt_keep_the_recipe_and_lot_they_were_first_seen_with(tmp
     assert stricter["changed"] == stricter["rules"]["new"] == small > 0
 
 
-def test_a_stand_looks_all_round_a_rejected_fruit_that_might_be_sold(tmp_path, demo_model):
-    write_recipe(
-        tmp_path / "recipes",
-        "a",
-        GRADED
-        | {"rule": GRADED["rule"][1:], "grades": {"first": grade("end"), "second": grade("bags")}},
-    )
-    pusher = rigs.table({"rig": "stand"})["ejector"][0]
-    changes = {"rig": "stand", "station.recipes_dir": str(tmp_path / "recipes")}
-    changes["ejector"] = [pusher, pusher | {"pin": 26, "outlet": "bags"}]
-    run = rigs.simulate(tmp_path, demo_model, changes, items=6, seed=1, tamper=choose(recipe="a"))
+def test_a_stand_looks_all_round_a_rejected_fruit_that_might_be_sold(
+    tmp_path, demo_model, monkeypatch
+):
+    monkeypatch.setattr(demo_model, "classify", lambda _: SCAB)
+    grades = {"first": grade("good"), "second": grade("bags")}
+    write_recipe(tmp_path / "recipes", "a", GRADED | {"rule": GRADED["rule"][1:], "grades": grades})
+    pushers = rigs.table({"rig": "stand"})["ejector"]
+    changes = rigs.MEASURING | {"rig": "stand", "station.recipes_dir": str(tmp_path / "recipes")}
+    changes["ejector"] = [*pushers, pushers[0] | {"pin": 26, "outlet": "bags"}]
+    run = rigs.simulate(tmp_path, demo_model, changes, items=2, tamper=choose(recipe="a"))
     scabby = [record for record in run.records if record["rule"] == "light scab"]
     assert run.summary["misrouted"] == 0 and scabby
     assert all(view["score"] is not None for record in scabby for view in record["views"])
@@ -261,14 +261,14 @@ def test_a_stand_looks_all_round_a_rejected_fruit_that_might_be_sold(tmp_path, d
 
 @pytest.mark.parametrize("rig", ["conveyor", "stand"])
 def test_the_examples_fit_the_config_that_init_writes(tmp_path, demo_model, rig):
-    config = rigs.config({"rig": rig})
-    for name, text in example_recipes().items():
+    config = parse_config(tomllib.loads(template(rig)), tmp_path / "station.toml")
+    for name, text in example_recipes(config.outlets.passed, config.outlets.reject).items():
         assert "IS AN EXAMPLE" in text
         rules_by_lane(config, demo_model, read_recipe(write_recipe(tmp_path, name, text), config))
 
 
 def test_an_example_from_its_file_to_a_trial_on_a_past_lot(tmp_path, demo_model, cropline):
-    config, out = rigs.write_config(tmp_path), tmp_path / "out"
+    config, out = rigs.write_config(tmp_path, rigs.MEASURING), tmp_path / "out"
     mine = write_recipe(tmp_path / "recipes", "citrus", {"version": 9})
     cropline("recipe", "examples", config)
     assert "version = 9" in mine.read_text()

@@ -29,7 +29,8 @@ def examples(path: ConfigFile, as_json: JsonFlag = False) -> None:
     if config.rig == "sprayer":
         raise InputError(f"{path} is a sprayer's config, and the examples grade fruit.")
     folder = config.station.recipes_dir
-    texts = {folder / name: text for name, text in example_recipes().items()}
+    named = example_recipes(config.outlets.passed, config.outlets.reject)
+    texts = {folder / name: text for name, text in named.items()}
     new = [file for file in texts if not file.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     for file in new:
