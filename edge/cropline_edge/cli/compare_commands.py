@@ -172,21 +172,22 @@ def fit(
         )
     names = parse_features(features or "clbp-hsv")
     method: str | Signature = parse_classifier(classifier or "svm")
-    plan = make_plan(
-        data,
-        good=good or (),
-        group_by=group_by,
-        views=views,
-        k=1 if k is None else k,
-        max_good_lost=max_good_lost,
-        max_bad_passed=max_bad_passed,
-    )
     check_output(output)
+    extractor = None
     if signature:
         method, extractor = read_signature(signature)
         signature_commands.note_unknown(method.extras, "since a line has only the picture")
-    else:
-        extractor = Extractor(names, choose_preparation(plan.paths, mask, clean or ()))
     with models.progress_bars() as progress:
+        plan = make_plan(
+            data,
+            good=good or (),
+            group_by=group_by,
+            views=views,
+            k=1 if k is None else k,
+            max_good_lost=max_good_lost,
+            max_bad_passed=max_bad_passed,
+            progress=progress,
+        )
+        extractor = extractor or Extractor(names, choose_preparation(plan.paths, mask, clean or ()))
         info = fit_model(plan, output, extractor, method, progress)
     models.print_trained(info, output, as_json)

@@ -24,7 +24,7 @@ def learn_from_folder(
     extra: Path | None,
     progress: Progress,
 ) -> tuple[Signature, Extractor]:
-    plan = plan_labels(data)
+    plan = plan_labels(data, progress=progress)
     extras = read_extras(extra, plan.paths)
     extractor = Extractor(features, choose_preparation(plan.paths, mask, clean))
     examples = examples_of(plan, *_table(extractor, plan.paths, extras, progress))

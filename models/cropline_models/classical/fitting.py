@@ -1,11 +1,13 @@
 """From one row of a comparison to a calibrated model file."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from cropline_models.classical import appearance
 from cropline_models.classical.classifiers import fit
 from cropline_models.classical.examples import Examples, examples_of
 from cropline_models.classical.extraction import SIDE_PX, Extractor
@@ -16,6 +18,8 @@ from cropline_models.errors import InputError
 from cropline_models.info import OUTPUT_NAME, Crop, ModelInfo
 from cropline_models.progress import Progress, quiet
 from cropline_models.training.finish import write_model
+from cropline_models.training.foreign import add_foreignness
+from cropline_models.training.graph import Graph
 from cropline_models.training.head import choose_gain
 from cropline_models.training.plan import Plan
 
@@ -38,10 +42,10 @@ def fit_model(
     features = extractor.features
     rows = survey(plan.paths, features, extractor.preparation, progress).table(features)
     examples, classes = examples_of(plan, rows, columns(features)), len(plan.classes)
-    named = isinstance(classifier, str)
-    learn = (
-        partial(fit, classifier) if isinstance(classifier, str) else _edited(classifier, examples)
-    )
+    if isinstance(classifier, Signature):
+        name, learn = "a signature file", _edited(classifier, examples)
+    else:
+        name, learn = classifier, partial(fit, classifier)
 
     held_out = np.empty((len(rows), 1, classes), np.float32)
     folds = list(examples.folds(FOLDS))
@@ -54,15 +58,21 @@ def fit_model(
 
     steps = learn(examples)
     steps.add(f"{OUTPUT_NAME} = Mul(scores, gain)", gain=gain)
+    full = replace(extractor, features=tuple(dict.fromkeys(features + appearance.FEATURES)))
+    steps.feed_from(columns(full.features), features=examples.columns, looks=appearance.COLUMNS)
+    model = steps.to_model(OUTPUT_NAME, classes)
+    looks = appearance.appearances(plan.paths, extractor.preparation, progress)
+    foreign = add_foreignness(Graph(model), "looks", looks, plan)
     return write_model(
         output,
         plan,
-        steps.to_model(OUTPUT_NAME, classes),
+        model,
         gain * held_out,
+        foreign=foreign[:, :1],
         method="classical",
-        backbone=f"{'+'.join(features)} with {classifier if named else 'a signature file'}",
+        backbone=f"{'+'.join(features)} with {name}",
         crop=Crop(side_px=SIDE_PX),
-        extractor=extractor.describe(),
+        extractor=full.describe(),
     )
 
 

@@ -10,7 +10,7 @@ from cropline_models.classical.sample import Array
 from cropline_models.copies import find_copies
 from cropline_models.dataset import GOOD_NAMES, match_class, read_dataset
 from cropline_models.errors import InputError
-from cropline_models.progress import Progress
+from cropline_models.progress import Progress, quiet
 from cropline_models.training.plan import Plan, make_plan
 
 
@@ -24,18 +24,20 @@ class Split:
     notes: list[str]
 
 
-def plan_labels(data: Path, good: Sequence[str] = (), group_by: str | None = None) -> Plan:
+def plan_labels(
+    data: Path, good: Sequence[str] = (), group_by: str | None = None, progress: Progress = quiet
+) -> Plan:
     """For work that gives no verdicts. Without a good class, the largest stands in for it."""
     labels = [item.label for item in read_dataset(data)]
     if not _has_good(labels, good):
         good = [max(dict.fromkeys(labels), key=labels.count)]
-    return make_plan(data, good=good, group_by=group_by)
+    return make_plan(data, good=good, group_by=group_by, progress=progress)
 
 
 def read_split(
     train: Path, test: Path, good: Sequence[str], group_by: str | None, progress: Progress
 ) -> Split:
-    test_items, plan = read_dataset(test, "test"), plan_labels(train, good, group_by)
+    test_items, plan = read_dataset(test, "test"), plan_labels(train, good, group_by, progress)
     labels = []
     for item in test_items:
         if (known := match_class(item.label, plan.classes)) is None:
@@ -55,7 +57,7 @@ def read_split(
     if len(positives) == len(plan.classes) == 2 and _has_good(plan.classes, good):
         positives.remove(plan.classes.index(plan.good[0]))
     paths = [path for item in test_items for path in item.views]
-    return Split(plan, paths, np.array(labels), positives, notes)
+    return Split(plan, paths, np.array(labels), positives, [*plan.notes, *notes])
 
 
 def _has_good(classes: Sequence[str], asked: Sequence[str]) -> bool:

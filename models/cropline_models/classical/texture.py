@@ -40,9 +40,10 @@ def glcm(sample: Sample) -> Figures:
 def run_length(sample: Sample) -> Figures:
     """Statistics of each channel's runs of one level, pooled over rows and columns."""
     figures: Figures = {}
+    longest = max(sample.mask.shape)
     for name, plane in sample.channels.items():
         numbered = (plane // (256 // RUN_LEVELS) + 1) & sample.mask
-        runs = _run_matrix(numbered, cv2.transpose(numbered))
+        runs = _run_matrix(numbered, longest) + _run_matrix(cv2.transpose(numbered), longest)
         by_level, by_length = runs.sum(axis=1) / runs.sum(), runs.sum(axis=0) / runs.sum()
         level, length = np.arange(1, len(by_level) + 1), np.arange(1, len(by_length) + 1)
         statistics = {
@@ -69,16 +70,14 @@ def tamura(sample: Sample) -> Figures:
     }
 
 
-def _run_matrix(*planes: Array) -> Array:
+def _run_matrix(plane: Array, longest: int) -> Array:
     """Counts of the runs along rows, by level from 1 and by length from 1. Level 0 is left out."""
-    line = np.concatenate(
-        [cv2.copyMakeBorder(plane, 0, 0, 1, 1, cv2.BORDER_CONSTANT).ravel() for plane in planes]
-    )
+    line = cv2.copyMakeBorder(plane, 0, 0, 1, 1, cv2.BORDER_CONSTANT).ravel()
     ends = np.flatnonzero(line[1:] != line[:-1])
-    longest = max(planes[0].shape)
-    runs = [line.take(ends[1:]).astype(np.uint16), np.diff(ends).astype(np.uint16)]
+    levels = line.take(ends[1:]).astype(np.uint16)
+    lengths = np.diff(ends.astype(np.uint16))  # The places wrap round, and their differences hold.
     ranges = [1, RUN_LEVELS + 1, 1, longest + 1]
-    return cv2.calcHist([run[None] for run in runs], [0, 1], None, [RUN_LEVELS, longest], ranges)
+    return cv2.calcHist([levels[None], lengths[None]], [0, 1], None, [RUN_LEVELS, longest], ranges)
 
 
 def _coarseness_px(sample: Sample) -> float:
