@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from cropline_models.measure.pixels import Array, grown, picked
+from cropline_models.measure.pixels import Array, Box, grown, picked
 from cropline_models.pictures import Bgr
 from cropline_models.segmentation.catalogue import BACKGROUND, WATERSHED
 from cropline_models.segmentation.methods import METHODS
@@ -110,7 +110,7 @@ class Locator:
         box = self.box(bgr, left_mm, right_mm)
         return None if box is None else bgr[box].copy()
 
-    def box(self, bgr: Bgr, left_mm: float, right_mm: float) -> tuple[slice, slice] | None:
+    def box(self, bgr: Bgr, left_mm: float, right_mm: float) -> Box | None:
         """Return the rows and columns that hold a blob in the picture last searched.
 
         Return None if the picture's side cuts the item, or another lies beside it.
@@ -142,6 +142,18 @@ class Locator:
         x, y = x + left_px, y + top_px
         return (slice(y, y + height), slice(x, x + width)) if width else None
 
+    def alone(self, bgr: Bgr, box: Box, area: Box) -> Bgr:
+        """Copy an area round an item's `box`, with belt in place of the fruit that touch it."""
+        if not self._basins.any():
+            return bgr[area].copy()
+        scale = self._size[0] / bgr.shape[1]
+        y, x = (int(scale * (span.start + span.stop) / 2) for span in box)
+        own = self._basins[min(y, len(self._basins) - 1), x]
+        others = picked(grown(self._mask * (self._basins != own), 1) * bool(own), bgr)
+        others[box] = 0
+        belt = cv2.resize(self.backgrounds()[1], bgr.shape[1::-1])
+        return cast(Bgr, cv2.copyTo(belt[area], others[area], bgr[area].copy()))
+
     def _thumbnail(self, bgr: Bgr) -> Array:
         return cv2.cvtColor(cv2.resize(bgr, self._size), cv2.COLOR_BGR2YCrCb)
 
@@ -153,7 +165,7 @@ class Locator:
         found = self._method.find(subject) | (subject.contrast == SURE)
         return despeckled(found * np.uint8(255))
 
-    def _not_its_own(self, cells: tuple[slice, slice]) -> Array | None:
+    def _not_its_own(self, cells: Box) -> Array | None:
         """Mark the cells where a difference belongs to a touching fruit, or to a shadow."""
         if (labels := self._basins[cells]).any():
             foreign = labels != np.bincount(labels[labels > 0]).argmax()

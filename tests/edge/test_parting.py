@@ -116,6 +116,8 @@ def test_unequal_fruit_are_parted_at_their_neck_and_cropped_without_each_other()
     crop = finder.crop(bgr, *blob.parts[1][:2])
     assert crop.shape[:2] == pytest.approx((90, 88), abs=5)
     assert (crop == ORANGE).all(axis=2).mean() < 0.02
+    alone = finder.alone(bgr, finder.box(bgr, *blob.parts[1][:2]), np.s_[:, :])
+    assert (alone == ORANGE).all(axis=2).sum() < 200 < (alone == GREEN).all(axis=2).sum()
 
 
 def test_what_only_looks_like_two_fruit_is_not_parted():

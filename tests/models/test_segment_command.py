@@ -82,8 +82,19 @@ def test_background_difference_needs_a_scene_that_fits(tmp_path):
     empty = save(tmp_path / "empty.png", COLOURS[np.zeros((90, 90), int)])
     with pytest.raises(InputError, match="another shape"):
         write([picture], tmp_path / "out", "background", background=empty)
-    with pytest.raises(InputError, match="no use for --background"):
-        write([picture], tmp_path / "out", "vegetation", background=empty)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--background a.png", "no use for an empty scene"),
+        ("--method otsu --model m.onnx", "add --compare"),
+        ("--masks true", "Add --compare"),
+    ],
+)
+def test_an_option_is_never_ignored(cropline, tmp_path, options, message):
+    done = cropline("segment", "a.png", "-o", "out", *options.split(), status=2, cwd=tmp_path)
+    assert message in done.stderr
 
 
 def test_a_videos_median_hides_what_stands_still(cropline, tmp_path):

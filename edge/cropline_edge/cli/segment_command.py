@@ -15,6 +15,7 @@ from cropline_models.segmentation.catalogue import (
     BACKGROUND,
     CATALOGUE,
     FOUR_REGIONS,
+    VEGETATION,
     Kind,
     method_named,
 )
@@ -77,6 +78,12 @@ def segment(
         raise InputError("give --model or one --method. To try several, add --compare.")
     if masks and not compare:
         raise InputError("--masks is for scoring methods. Add --compare.")
+    chosen = None if model else [*methods, FOUR_REGIONS][0]
+    if (median or background) and not compare and chosen in (None, FOUR_REGIONS, VEGETATION):
+        raise InputError(
+            f"{chosen or 'a model'} has no use for an empty scene. "
+            f"Add --method {BACKGROUND}, or leave out {'--median' if median else '--background'}."
+        )
     if median and background:
         raise InputError("--median and --background both give the empty scene. Keep one.")
     if raw and compare:
@@ -95,7 +102,7 @@ def segment(
         if compare:
             _compare(batch, methods, masks, as_json)
         else:
-            _write(batch, None if model else [*methods, FOUR_REGIONS][0], raw, videos, as_json)
+            _write(batch, chosen, raw, videos, as_json)
 
 
 def _write(
@@ -145,14 +152,15 @@ def _explain_median(batch: "Batch", methods: list[str]) -> None:
     if taking := list(filter(batch.takes_median, methods)):
         batch.empty_scene(BACKGROUND)  # A refusal should come alone.
         print(
-            f"{f'For {taking[0]}, the' if len(taking) == 1 else 'The'} empty scene is the median "
-            "picture, so an item that stays in one place is missed. --background replaces it.",
+            f"For {taking[0] if len(taking) == 1 else 'these methods'}, the empty scene is the "
+            "median picture, so an item that stays in one place is missed. "
+            "--background replaces it.",
             file=sys.stderr,
         )
 
 
 def _frames_of(videos: list[Path], every: int, folder: Path) -> dict[Path, Path]:
-    """Save frames as pictures, named `<stem>-<number>` and counted from 0. Give each one's video."""
+    """Save frames as pictures, named `<stem>-<number>` from 0. Return each one's video."""
     from itertools import islice
 
     import cv2

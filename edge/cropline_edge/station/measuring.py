@@ -102,7 +102,8 @@ def shot_of(picture: Bgr, box: Box, locator: Locator, pose: Pose) -> Shot:
     )
     top, left = min(top, len(empty) - 1), min(left, empty.shape[1] - 1)
     behind = empty[top : max(bottom, top + 1), left : max(right, left + 1)]
-    return Shot(picture[rows, columns].copy(), behind, pose.within(columns.start, rows.start))
+    alone = locator.alone(picture, box, (rows, columns))
+    return Shot(alone, behind, pose.within(columns.start, rows.start))
 
 
 def plant_shot(crop: Bgr, patch: Patch, camera: CameraSection) -> Shot:

@@ -45,8 +45,6 @@ class Batch:
 
     def write(self, method: str | None, raw: bool = False) -> Iterator[Written]:
         """Use the model if `method` is None. Pictures that fail are named at the end."""
-        if self.background and method not in METHODS:
-            raise InputError(f"{method or 'a model'} has no use for --background. Leave it out.")
         folders = [self.output, self.output / "raw"] if raw else [self.output]
         targets = [(p, folder / name) for p, name in self.names.items() for folder in folders]
         require_distinct(targets)
