@@ -19,6 +19,7 @@ from cropline_models.segmentation.catalogue import (
     Kind,
     method_named,
 )
+from cropline_models.text_table import aligned
 
 if TYPE_CHECKING:
     from cropline_models.segmentation.batch import Batch
@@ -140,11 +141,7 @@ def _compare(batch: "Batch", methods: list[str], masks: Path | None, as_json: bo
         for row in rows:
             print_json(row)
         return
-    table = as_table(rows)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for cells in table:
-        aligned = (f"{cell:{'<>'[n > 1]}{widths[n]}}" for n, cell in enumerate(cells))
-        print("  ".join(aligned))
+    print(aligned(as_table(rows)))
     print(f"See them side by side in {batch.page}", file=sys.stderr)
 
 

@@ -7,6 +7,7 @@ from cropline_models.classical.comparison import NETWORK, Row
 from cropline_models.classical.extraction import Preparation
 from cropline_models.classical.metrics import margin
 from cropline_models.classical.split import Split
+from cropline_models.text_table import aligned
 
 HEADS = (
     *("Features", "Classifier", "Accuracy", "Sensitivity", "Specificity", "Precision"),
@@ -53,7 +54,4 @@ def label(row: Row) -> str:
 
 
 def as_table(rows: Sequence[Row]) -> str:
-    lines = [list(HEADS), *map(cells, rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    specs = [f"{'<' if place < 2 else '>'}{width}" for place, width in enumerate(widths)]
-    return "\n".join("  ".join(map(format, line, specs)) for line in lines)
+    return aligned([HEADS, *map(cells, rows)])
