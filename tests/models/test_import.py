@@ -156,7 +156,7 @@ def test_case_7_a_model_with_features_knows_a_foreign_item(adopt, fruit, opset):
     imported, model = adopt(classifier(ending=wider, opset=opset))
     assert imported.warnings == []
     assert not any(model.classify(fruit(skin=skin)).foreign for skin in SKINS.values())
-    glove = model.classify(fruit(skin=(250, 20, 250)))
+    glove = model.classify(np.full((96, 96, 3), (160, 0, 255), np.uint8))
     assert (glove.label, glove.foreign) == ("good", True)
 
 

@@ -43,7 +43,7 @@ def learn_familiar(
         return [session.run(square[None], FEATURES_NAME)[0] for square in shown]
 
     rows = map_pictures(describe, list(enumerate(paths)), "Learning the product", progress)
-    table = np.fromiter(rows, np.dtype((np.float32, (count, width))), len(paths))
+    table = np.asarray(np.fromiter(rows, (np.float32, (count, width)), len(paths)), np.float32)
     graph = Graph(model)
     return add_foreignness(graph, _as_row(graph, tensor), table, plan)[:, :1]
 
