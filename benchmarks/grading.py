@@ -1,6 +1,7 @@
 """Grading to four outlets under faults, trying a recipe on a large lot, and a PLC's load."""
 
 import json
+import logging
 import socket
 import subprocess
 import sys
@@ -79,6 +80,7 @@ def polled(config: Path, items: int, polling: bool) -> None:
 
 
 def main(scale: float = 1.0) -> None:
+    logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # The station goes away at its end.
     print("| Run | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         config, out = write_grader(folder), Path(folder, "out")
