@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cropline_edge.cli.measure_command import Reflectance
 from cropline_edge.cli.output import JsonFlag, print_json
 from cropline_edge.cli.station_commands import ConfigFile
 from cropline_models.errors import InputError
@@ -105,24 +106,48 @@ def background(path: ConfigFile, camera: CameraName = None, as_json: JsonFlag = 
 @app.command()
 def scale(
     path: ConfigFile,
-    length_mm: Annotated[float, typer.Option(min=1, help="The card's length along the belt.")],
+    length_mm: Annotated[float, typer.Option(min=1, help="Along the belt, or across a stand.")],
     camera: CameraName = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure millimetres a pixel, from a card held at the height of a fruit's middle."""
-    from cropline_edge.commission.belt import as_conveyor
     from cropline_edge.commission.camera import measure_field_mm
     from cropline_edge.commission.looking import cameras_named, lights_on
     from cropline_edge.config.load import load_draft
 
-    config = as_conveyor(load_draft(path))
+    config = load_draft(path)
+    if config.rig == "sprayer":
+        raise InputError("a sprayer's scale comes from its mounting, or from four marks.")
     values: dict[Key, object] = {}
     with lights_on(config):
         for n, each in cameras_named(config, camera).items():
-            values["camera", n, "field_mm"], mm_per_px = measure_field_mm(
-                config.camera[n], length_mm
-            )
+            values["camera", n, "field_mm"], mm_per_px = measure_field_mm(each, length_mm)
             print(f"Camera {each.name} sees {mm_per_px:g} mm a pixel.", file=sys.stderr)
+    _write(path, values, as_json)
+
+
+@app.command()
+def colour(
+    path: ConfigFile,
+    grey: Annotated[
+        bool, typer.Option("--grey", help="A grey card over the picture's middle, not 24 patches.")
+    ] = False,
+    reflectance: Reflectance = 0.18,
+    camera: CameraName = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Correct measured colours, from a card held where the fruit will be."""
+    from cropline_edge.commission.camera import measure_colour
+    from cropline_edge.commission.looking import cameras_named, lights_on
+    from cropline_edge.config.load import load_draft
+
+    config = load_draft(path)
+    values: dict[Key, object] = {}
+    with lights_on(config):
+        for n, each in cameras_named(config, camera).items():
+            matrix, residual = measure_colour(each, reflectance if grey else None)
+            values["camera", n, "colour_matrix"] = matrix.round(4).tolist()
+            print(f"Camera {each.name} fits the card to within ΔE {residual:g}.", file=sys.stderr)
     _write(path, values, as_json)
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cropline_edge.cli.output import JsonFlag, print_json, print_rows
+from cropline_edge.cli.output import JsonFlag, print_json, print_rows, shown
 from cropline_models.progress import Progress, quiet
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def print_trained(
     from cropline_models.training.saving import report_path
     from cropline_models.training.summary import summarise
 
-    files = {"model": _shown(output), "report": _shown(report_path(output))}
+    files = {"model": shown(output), "report": shown(report_path(output))}
     if as_json:
         described = info.model_dump(include={"classes", "good", "method", "backbone"})
         print_json(
@@ -167,7 +167,7 @@ def inspect(
         inspection = inspector.inspect(views)
         for problem in inspection.problems:
             print(f"cropline: {problem}", file=sys.stderr)
-        decision, item = inspection.decision, _shown(path)
+        decision, item = inspection.decision, shown(path)
         if as_json:
             details = {"views": len(views), "threshold": inspection.threshold}
             print_json({"item": item} | asdict(decision) | details)
@@ -199,8 +199,3 @@ def progress_bars() -> Iterator[Progress]:
 
 def _share(rate: float | None, count: int) -> str:
     return "no such items" if rate is None else f"{rate:.1%} ({round(rate * count)} of {count})"
-
-
-def _shown(path: Path) -> str:
-    """The path as given, with any bytes that are not UTF-8 spelt out."""
-    return bytes(path).decode(errors="backslashreplace")

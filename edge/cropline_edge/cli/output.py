@@ -1,6 +1,7 @@
 """What all subcommands share: results on standard output, everything else on standard error."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -24,3 +25,8 @@ def ground_sentence(totals: dict[str, Any]) -> str:
         "Covered {covered_m2:.1f} m²: {sprayed_m2:.1f} sprayed, {uninspected_m2:.1f} uninspected. "
         "Used {litres:.2f} litres" + saving + "."
     ).format(**totals)
+
+
+def shown(path: Path) -> str:
+    """The path as given, with any bytes that are not UTF-8 spelt out."""
+    return bytes(path).decode(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""Measures a camera: its exposure, focus, background and scale."""
+"""Measures a camera: its exposure, focus, background, scale and colour."""
 
 import math
 from collections import deque
@@ -15,10 +15,16 @@ from cropline_edge.config.field_view import ground_view, max_smear_mm
 from cropline_edge.config.schema import CameraSection, Config
 from cropline_edge.config.sprayer import MM_S_PER_KM_H, FieldCamera, SprayerConfig
 from cropline_edge.station.lane_picture import lane_picture, region_of
+from cropline_edge.station.measuring import shot_of
 from cropline_edge.station.stand_line import unscaled_scene
 from cropline_models.errors import InputError
 from cropline_models.image_quality import blur_px
 from cropline_models.locate import Locator
+from cropline_models.masks import Mask
+from cropline_models.measure.cards import Correction, from_colour_card, from_grey_card
+from cropline_models.measure.outline import outline_against
+from cropline_models.measure.pixels import outlines_of
+from cropline_models.measure.pose import Pose
 from cropline_models.pictures import Bgr, read_picture
 
 LOOK_S, BACKGROUND_S, BACKGROUND_FRAMES = 0.4, 1.0, 15
@@ -95,25 +101,54 @@ def take_background(camera: CameraSection, output: Path) -> None:
     )
 
 
-def measure_field_mm(camera: BeltCamera, length_mm: float) -> tuple[float, float]:
-    """Return the field, and millimetres a pixel, from something that lies along the belt."""
+def measure_field_mm(camera: CameraSection, length_mm: float) -> tuple[float, float]:
+    """Return the field, and millimetres a pixel, from a card along the belt or across a stand."""
     if not camera.background:
-        raise InputError("this needs the empty belt. Run `cropline calibrate background` first.")
+        raise InputError(
+            "this needs the empty belt or stand. Run `cropline calibrate background` first."
+        )
     bgr, background = _try(camera).bgr, read_picture(camera.background)
     if bgr.shape != background.shape:
         raise InputError(f"{camera.background} has another size than the frames. Take it again.")
-    picture = lane_picture(bgr, camera, 0, 1)
-    locator = Locator(unscaled_scene(camera), lane_picture(background, camera, 0, 1))
+    picture, empty = (
+        lane_picture(each, camera, 0, 1)
+        if isinstance(camera, BeltCamera)
+        else region_of(each, camera)
+        for each in (bgr, background)
+    )
+    locator = Locator(unscaled_scene(camera), empty)
     blobs = locator.find(picture)
     whole = len(blobs) == 1 and not (blobs[0].left_cut or blobs[0].right_cut)
-    crop = locator.crop(picture, blobs[0].left_mm, blobs[0].right_mm) if whole else None
-    if crop is None:
+    box = locator.box(picture, blobs[0].left_mm, blobs[0].right_mm) if whole else None
+    shot = box and shot_of(picture, box, locator, Pose(1))
+    card = outline_against(shot.bgr, shot.empty) if shot and shot.empty is not None else None
+    if card is None:
         raise InputError(
             f"camera {camera.name!r} must see one whole thing, and sees {len(blobs)} or a part. "
             "Lay a card of known length in the middle of its picture."
         )
-    mm_per_px = length_mm / crop.shape[1]
+    mm_per_px = length_mm / _length_px(card)
     return round(mm_per_px * picture.shape[1], 1), round(mm_per_px, 4)
+
+
+def measure_colour(camera: CameraSection, grey_reflectance: float | None) -> Correction:
+    """From a grey card of that reflectance, or else from a 24-patch card."""
+    bgr = region_of(_try(camera).bgr, camera)
+    try:
+        return from_grey_card(bgr, grey_reflectance) if grey_reflectance else from_colour_card(bgr)
+    except InputError as error:
+        raise InputError(f"the picture of camera {camera.name!r} {error}") from None
+
+
+def _length_px(card: Mask) -> float:
+    """A card never lies quite straight, and an error here would be in every size."""
+    _, sides_px, turn_deg = cv2.minAreaRect(outlines_of(card)[0])
+    side = round(turn_deg / 90) % 2
+    askew = math.radians(turn_deg - 90 * round(turn_deg / 90))
+    rows = card.sum(axis=1)
+    middle = int(np.flatnonzero(rows).mean())
+    reach = max(round(sides_px[1 - side] / 8), 1)
+    return float(rows[middle - reach : middle + reach].mean()) * math.cos(askew)
 
 
 def _try(camera: CameraSection, **settings: float) -> Reading:

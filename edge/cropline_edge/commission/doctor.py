@@ -22,6 +22,7 @@ from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.fleet.recipes import recipe_paths
 from cropline_edge.station.camera_keeper import DARK_LEVEL
 from cropline_edge.station.feeds import open_feeds
+from cropline_edge.station.measuring import measurer_for, trial_shot
 from cropline_edge.station.preflight import (
     check_files,
     check_recipe,
@@ -111,7 +112,7 @@ def _feeds(config: Config) -> Iterator[Finding]:
 def _model(config: Config, path: Path, write: bool) -> Iterator[Finding]:
     if not config.uses_model:
         return
-    view_ms = _view_ms(load_station_model(config))
+    view_ms = _view_ms(config, load_station_model(config))
     items_s = 1000 / view_ms / max(max(map(config.views_on, config.lanes)), 1)
     if write:
         write_values(path, {("model", "view_ms"): view_ms})
@@ -123,19 +124,21 @@ def _recipe(config: Config, path: Path) -> Iterator[Finding]:
     recipe, subject = check_recipe(config, path), f"recipe {path.stem!r}"
     if missing := recipe.missing_files():
         yield Finding("failed", subject, missing[0])
-    elif recipe.model and (view_ms := _view_ms(recipe.model)) > config.model.view_ms:
+    elif recipe.model and (view_ms := _view_ms(config, recipe.model)) > config.model.view_ms:
         text = f"its model needs model.view_ms = {view_ms:g}. Raise that, or items may be late."
         yield Finding("warning", subject, text)
     else:
         yield Finding("ok", subject, f"version {recipe.version}")
 
 
-def _view_ms(model: Model) -> float:
-    times_s = []
+def _view_ms(config: Config, model: Model) -> float:
+    times_s, measurer, shot = [], measurer_for(config, model), trial_shot()
     crop = np.random.default_rng(0).integers(0, 255, (240, 240, 3), np.uint8)
     end_s = time.monotonic() + MODEL_S
     while (start_s := time.monotonic()) < end_s:
         model.classify(crop)
+        if measurer:
+            measurer.view(crop, shot)
         times_s.append(time.monotonic() - start_s)
     return math.ceil(10_000 * LOAD_MARGIN * float(np.mean(times_s))) / 10
 

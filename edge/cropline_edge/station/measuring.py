@@ -9,17 +9,15 @@ from typing import cast
 import cv2
 import numpy as np
 
-import cropline_models
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
 from cropline_edge.config.schema import CameraSection, Config
 from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.config.stand import StandCamera, StandConfig
 from cropline_edge.core.item import Measurer
 from cropline_edge.station.lane_picture import lens_centre_px, region_of
-from cropline_models.errors import InputError
 from cropline_models.ground import Patch
 from cropline_models.locate import Locator
-from cropline_models.measure.gauge import Gauge, PlantGauge, Shot
+from cropline_models.measure.gauge import Gauge, PlantGauge, Shot, load_masks_model
 from cropline_models.measure.pixels import Array, Box, widened
 from cropline_models.measure.pose import Pose, X, Y, turned
 from cropline_models.measure.view import Settings
@@ -37,14 +35,11 @@ def measurer_for(config: Config, model: Model) -> Measurer | None:
         return None
     masks = model if config.uses_model and model.info.method == "masks" else None
     if section.model:
-        masks = cropline_models.load(section.model)
+        masks = load_masks_model(section.model)
     plants = isinstance(config, SprayerConfig)
     flat = plants or section.shape == "flat"
     settings = Settings(flat, section.min_spot_mm, section.spot_contrast, SKIN_PX)
-    try:
-        return (PlantGauge if plants else Gauge)(settings, masks)
-    except InputError as error:
-        raise InputError(f"measure.model: {section.model} {error}") from None
+    return (PlantGauge if plants else Gauge)(settings, masks)
 
 
 def belt_pose(config: ConveyorConfig, camera: BeltCamera, lane: int, frame: Bgr) -> Pose:
@@ -112,6 +107,15 @@ def plant_shot(crop: Bgr, patch: Patch, camera: CameraSection) -> Shot:
     mm_per_px = max(sides_mm) / PLANT_PX
     bgr = cv2.resize(crop, [max(round(mm / mm_per_px), 1) for mm in sides_mm])
     return Shot(cast(Bgr, bgr), None, Pose(mm_per_px, colour_matrix=_colour_matrix(camera)))
+
+
+def trial_shot() -> Shot:
+    """A blemished fruit of the usual size, for timing."""
+    empty = np.full((240, 240, 3), (150, 85, 30), np.uint8)
+    bgr = empty.copy()
+    cv2.circle(bgr, (120, 120), 105, (60, 190, 150), cv2.FILLED)
+    cv2.circle(bgr, (150, 100), 20, (30, 50, 90), cv2.FILLED)
+    return Shot(bgr, empty, Pose(0.4, 500))
 
 
 def _colour_matrix(camera: CameraSection) -> Array | None:

@@ -78,6 +78,7 @@ def check_files(config: Config) -> None:
 def missing_for_run(config: Config) -> list[str]:
     """A config may be checked away from its machine, so these are no errors yet."""
     paths: dict[str, object] = {"model.path": config.uses_model and config.model.path}
+    paths["measure.model"] = config.measure and config.measure.model
     for n, camera in enumerate(config.camera, 1):
         paths |= {
             f"camera[{n}].source": camera.source,

@@ -27,7 +27,7 @@ def mark_stem_ends(bgr: Bgr, regions: Mask, stems_px: list[Array]) -> None:
     if not outlines:
         return
     green = cv2.inRange(cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV), (31, 50, 25), (90, 255, 255))
-    green_skin = cv2.mean(green, (regions == NORMAL).view(np.uint8))[0] > 128
+    green_skin = cv2.mean(green, (regions == NORMAL).view(np.uint8))[0] > 85
     for outline in outlines:
         x, y, width, height = cv2.boundingRect(outline)
         box = np.s_[y : y + height, x : x + width]

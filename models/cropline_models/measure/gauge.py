@@ -1,6 +1,7 @@
 """Measures the views that a rig takes. Any number of threads may share a gauge."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -27,7 +28,7 @@ from cropline_models.measure.pixels import (
 )
 from cropline_models.measure.pose import Pose, Y
 from cropline_models.measure.view import Measured, Settings, measure_flat, measure_view
-from cropline_models.model import Model
+from cropline_models.model import Model, load
 from cropline_models.pictures import Bgr
 from cropline_models.vegetation import find_vegetation
 
@@ -50,8 +51,6 @@ class Gauge:
         self, settings: Settings, model: Model | None = None, axes: Sequence[Array] = (Y,)
     ) -> None:
         """`model` gives masks. The item turns between views about one of `axes`."""
-        if model and model.info.method != "masks":
-            raise InputError("gives no masks. Make a model with `cropline train --masks`.")
         self.settings, self._model, self._axes = settings, model, axes
 
     def view(self, picture: Bgr, pose: Shot) -> Measured | None:
@@ -97,6 +96,16 @@ class PlantGauge(Gauge):
         if not mask.any():
             return None
         return measure_flat(bgr, mask, where, self.settings, self._labels(bgr))
+
+
+def load_masks_model(path: Path) -> Model:
+    model = load(path)
+    if model.info.method != "masks":
+        raise InputError(
+            f"{path} is a classifier, which gives no masks to measure by. Leave it out, or make a "
+            "model with `cropline train --masks`."
+        )
+    return model
 
 
 def is_cut_off(found: Found) -> bool:

@@ -25,7 +25,10 @@ SKIN_CELLS, LEAST_CELLS = 36, 12
 LARGEST_DIP = np.ones((13, 13), np.uint8)
 NOISE_LEVELS, GLARE_LEVEL = 10, 240
 MIN_TINT_CHANGE = 0.14
-EDGE_REACH = 0.018  # Of the item's longer side.
+EDGE_REACH = 0.014  # Of the item's longer side.
+EDGE_SAMPLES, SHARP_SHARE = 24, 0.5
+LEAST_SHARP, RINGED = 0.45, 0.95  # Shares of an outline.
+GREY_SHARE = 0.45  # Of the saturation of the more colourful skin.
 # OpenCV's hues run from 0 to 180: red is 0, yellow 30 and green 60.
 LEAF_HUES, LESION_HUE, YELLOWED_HUE = (26, 90), 28, 34
 RED_HUES = (172, 8)
@@ -38,6 +41,7 @@ class Light(NamedTuple):
     smooth: Array  # Of a smooth ball under this light.
     local: Array  # Of sound skin just there.
     usual_hsv: list[int]
+    vivid_saturation: int
 
 
 def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mask, Mask]:
@@ -59,21 +63,17 @@ def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mas
         warm = ((hue <= min(LESION_HUE, usual_hue - 7)) | (hue > 150)) & (saturation > 25)
         strong = (under(light.local, max(1 - 2.4 * contrast, 0.1)) | warm) & inner
         mild = strong | (hue <= min(YELLOWED_HUE, usual_hue - 4))
-        return filled([each for each in outlines_of(strong) if len(each) > 3], inner), mild
+        return filled(_without_specks(strong), inner), mild
     strong = under(light.local, 1 - contrast) & inner
     if RED_HUES[1] < usual_hue < RED_HUES[0] and cv2.countNonZero(strong):
         blush = ((hue <= RED_HUES[1]) | (hue >= RED_HUES[0])) & (saturation > 130)
         strong &= ~blush | under(light.local, 0.4)
-    if usual_saturation > 90:
+    if light.vivid_saturation > 90:
         # Mould is grey. So is glare, but that is brighter than the skin.
-        grey = inner & (saturation < 0.45 * usual_saturation)
+        grey = inner & (saturation < int(GREY_SHARE * light.vivid_saturation))
         if cv2.countNonZero(grey):
             strong |= grey & (value < GLARE_LEVEL) & under(light.smooth + NOISE_LEVELS, 1.0)
-    outlines = [
-        outline
-        for outline in outlines_of(strong)
-        if len(outline) > 3 and _edge_step(bgr, inner, outline, usual_value) > 0.8 * contrast
-    ]
+    outlines = _sharp(bgr, inner, _without_specks(strong), contrast, usual_value)
     return filled(outlines, inner), under(light.local, 1 - contrast / 2) if outlines else strong
 
 
@@ -81,23 +81,46 @@ def _is_enough(skin: Mask) -> bool:
     return cv2.countNonZero(skin) >= LEAST_CELLS
 
 
-def _edge_step(bgr: Bgr, inner: Mask, outline: Array, usual_value: int) -> float:
-    """How sharply the colour changes across an outline. A spot has an edge, and shade has none."""
-    points = outline[:: len(outline) // 24 + 1]
-    offsets = AROUND * max(round(EDGE_REACH * max(inner.shape)), 2)
-    x, y = np.moveaxis(np.stack([points + offsets, points - offsets]), -1, 0)
-    x, y = x.clip(0, inner.shape[1] - 1), y.clip(0, inner.shape[0] - 1)
-    one, other = colours = bgr[y, x].astype(np.int16)
-    steps = np.abs(one - other).max(axis=2) / np.maximum(
-        colours.max(axis=(0, 3)), 0.6 * usual_value + 1
-    )
-    on_skin = inner[y, x].all(axis=0)
+def _without_specks(mask: Mask) -> list[Array]:
+    return [outline for outline in outlines_of(mask) if len(outline) > 3]
+
+
+def _sharp(
+    bgr: Bgr, inner: Mask, outlines: list[Array], contrast: float, usual_value: int
+) -> list[Array]:
+    """A spot has an edge: a short step across it makes most of the change. Shade comes slowly."""
+    if not outlines:
+        return []
+    samples = [outline[:: len(outline) // EDGE_SAMPLES + 1] for outline in outlines]
+    points = np.concatenate(samples)
+    reach_px = max(round(EDGE_REACH * max(inner.shape)), 1)
+    steps = []
+    for offsets in (AROUND * reach_px, AROUND * 3 * reach_px):
+        x, y = np.moveaxis(np.stack([points + offsets, points - offsets]), -1, 0)
+        at = y.clip(0, inner.shape[0] - 1) * inner.shape[1] + x.clip(0, inner.shape[1] - 1)
+        one, other = bgr.reshape(-1, 3).take(at, axis=0)
+        on_skin = inner.take(at).all(axis=0)
+        steps.append((_strongest(cv2.absdiff(one, other)) * on_skin).max(axis=1))
     clear = on_skin.sum(axis=1) >= 3
-    return float((steps * on_skin).max(axis=1)[clear].mean()) if clear.any() else 0.0
+    level = np.maximum(_strongest(np.maximum(one, other)).max(axis=1), 0.5 * usual_value)
+    sharp = (steps[0] > SHARP_SHARE * steps[1]) & (steps[0] > contrast / 2 * level)
+    starts = np.cumsum([0, *map(len, samples[:-1])])
+    weights = np.where(clear, 1, 0.1)
+    counts = np.add.reduceat(np.ones(len(points)), starts)
+    edged = np.add.reduceat(weights * (sharp - LEAST_SHARP), starts) > 0
+    # Shade reaches the fruit's rim, so a patch with brighter skin all round may be soft.
+    ringed = (
+        np.add.reduceat((clear & (steps[1] > contrast * level)) * 1.0, starts) > RINGED * counts
+    )
+    return [outline for outline, kept in zip(outlines, edged | ringed, strict=True) if kept]
+
+
+def _strongest(colours: Array) -> Array:
+    return np.asarray(np.maximum(np.maximum(colours[..., 0], colours[..., 1]), colours[..., 2]))
 
 
 def _light_on(small: Array, skin: Array) -> Light:
-    value = np.maximum(cv2.cvtColor(small, cv2.COLOR_BGR2HSV)[..., 2], 1)
+    value = np.maximum(_strongest(small), 1)
     y, x = (np.arange(0.5, side, dtype=np.float32) * (2 / side) - 1 for side in skin.shape)
     terms = np.empty((*skin.shape, 4), np.float32)
     terms[..., 0], terms[..., 1], terms[..., 2] = 1, x, y[:, None]
@@ -121,4 +144,6 @@ def _light_on(small: Array, skin: Array) -> Light:
     tints = small / (small @ ones + 1)[..., None] - usual / (usual @ ones + 1)
     changed = grown((np.abs(tints) @ ones > MIN_TINT_CHANGE) & skin, 1)
     local = np.where(changed, smooth, np.minimum(closed, 1.05 * smooth))
-    return Light(smooth, local, cv2.cvtColor(usual[None, None], cv2.COLOR_BGR2HSV)[0, 0].tolist())
+    saturations = np.sort(cv2.cvtColor(small, cv2.COLOR_BGR2HSV)[..., 1][inside][kept])
+    usual_hsv = cv2.cvtColor(usual[None, None], cv2.COLOR_BGR2HSV)[0, 0].tolist()
+    return Light(smooth, local, usual_hsv, int(saturations[4 * len(saturations) // 5]))
