@@ -77,8 +77,12 @@ def _stem_ends(layout: Layout) -> Array:
     if not len(ends):
         return np.zeros(len(layout.spots), bool)
     # A fruit has one axis, so the one that most signs agree on is taken.
-    axis = ends[np.abs(ends @ ends.T).sum(axis=0).argmax()]
-    at_end = np.abs(layout.middles @ axis) > math.cos(END_RAD)
+    along = ends @ ends[np.abs(ends @ ends.T).sum(axis=0).argmax()]
+    axis = (np.sign(along) * (np.abs(along) > math.cos(2 * END_RAD))) @ ends
+    off_rad = np.arccos(np.minimum(np.abs(layout.middles @ axis) / np.linalg.norm(axis), 1))
+    # The rest of a spot that goes over the rim may lie at the end.
+    unseen_rad = layout.radii_rad * [not spot.whole for spot in layout.spots]
+    at_end = off_rad < END_RAD + unseen_rad
     return np.asarray(at_end & (layout.radii_rad < LARGEST_END_RAD))
 
 

@@ -9,7 +9,7 @@ from cropline_models.masks import Mask
 from cropline_models.measure.pixels import Array, Box
 from cropline_models.pictures import Bgr
 
-SAMPLES = 4000
+SAMPLES = 1500
 RED_HUES_DEG, GREEN_HUES_DEG = (-45, 50), (105, 200)
 LEAST_CHROMA = 8  # Grey has no hue to speak of.
 RGB_TO_XYZ = np.array([[41.24, 35.76, 18.05], [21.26, 71.52, 7.22], [1.93, 11.92, 95.05]])
@@ -22,7 +22,7 @@ def colour_of(
     bgr: Bgr, mask: Mask, *, matrix: Array | None = None, weights: Array | None = None
 ) -> dict[str, float]:
     """`matrix` corrects linear RGB, as a card gives it. `weights` is the skin in each pixel."""
-    step = max(math.isqrt(np.count_nonzero(mask) // SAMPLES), 1)
+    step = max(math.isqrt(cv2.countNonZero(mask.view(np.uint8)) // SAMPLES), 1)
     grid: Box = np.s_[step // 2 :: step, step // 2 :: step]
     inside = np.flatnonzero(mask[grid])
     if not len(inside):
@@ -32,7 +32,7 @@ def colour_of(
         pixels = corrected(pixels, matrix)
     shares = np.ones(len(inside)) if weights is None else weights[grid].take(inside).astype(float)
     shares /= shares.sum()
-    _, a, b = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_BGR2Lab).astype(np.float32) - 128)
+    _, a, b = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_BGR2Lab) - np.float32(128))
     chroma, hue_deg = (each.ravel() for each in cv2.cartToPolar(a, b, angleInDegrees=True))
     coloured = shares * (chroma >= LEAST_CHROMA)
     red = (hue_deg < RED_HUES_DEG[1]) | (hue_deg > 360 + RED_HUES_DEG[0])

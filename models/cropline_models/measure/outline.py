@@ -27,13 +27,14 @@ from cropline_models.measure.pixels import (
 )
 from cropline_models.pictures import Bgr
 
-SEARCH_CELLS, SMALL_ITEM_CELLS, RIG_CELLS = 128, 512, 72
+SEARCH_CELLS, SMALL_ITEM_CELLS, RIG_CELLS = 128, 512, 60
 MAX_DETAIL_PX = 1280
 LEVELS = (0.12, 0.25, 0.45, 0.7)  # Of the way from a channel's background to its peak.
 MIN_CELLS, SEARCH_AGAIN_CELLS, MARGIN_CELLS = 20, 36, 5
 MIN_EDGE, MIN_CONTRAST = 3.0, 8.0  # Colour differences, about ΔE.
 MIN_EDGE_OVER_TEXTURE = 2.0
 MAX_BORDER_SHARE = 0.5
+SAME_SHARE = 0.04
 TIP_CELLS = 6
 FULL_CHROMA = 25
 LAB_TO_DELTA_E = np.array([[0.39, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]], np.float32)
@@ -98,8 +99,21 @@ def outline_against(bgr: Bgr, empty: Bgr) -> Mask | None:
     dimming = cv2.min((lab[..., 0] + 16) / (behind[..., 0] + 16), 1)
     tint = cv2.magnitude(*(lab[..., n] - dimming * behind[..., n] for n in (1, 2)))
     apart = cv2.magnitude(tint, lab[..., 0] - behind[..., 0])
-    rough = _best(lab, _cuts([tint, apart], LEVELS[1:2]))
+    cuts = list(_cuts([tint, apart], LEVELS[1:2]))
+    rough = _agreed(cuts)
+    if rough is None:
+        rough = _best(lab, cuts)
     return None if rough is None else sharpened(bgr, small, rough)
+
+
+def _agreed(cuts: list[Array]) -> Mask | None:
+    """Where both cuts show the same plump outline, as they mostly do, nothing needs judging."""
+    if len(cuts) < 2 or cv2.norm(cuts[0], cuts[1], cv2.NORM_L1) > SAME_SHARE * cuts[0].size:
+        return None
+    outline = max(outlines_of(cuts[0]), key=len)
+    area = cv2.contourArea(outline)
+    plump = area >= max(MIN_CELLS, (1 - SAME_SHARE) * cv2.contourArea(cv2.convexHull(outline)))
+    return filled([outline], cuts[0]) if plump and area > cuts[0].size / 4 else None
 
 
 def _search(bgr: Bgr, cells: int) -> Mask | None:
@@ -153,7 +167,7 @@ class Judge:
         squares = cv2.transform(steps * steps, np.ones((1, 3), np.float32))
         # The root lets an edge that is there all round beat one that is strong in places.
         self._edges = cv2.sqrt(cv2.sqrt(squares))
-        self._texture = float(np.median(self._edges[::4, ::4])) ** 2
+        self._texture = float(np.sort(some := self._edges[::4, ::4], axis=None)[some.size // 2]) ** 2
         self._edges[[0, -1]] = self._edges[:, [0, -1]] = np.nan
         self._chroma = cv2.magnitude(lab[..., 1], lab[..., 2])
 

@@ -1,5 +1,6 @@
 """Small operations on pictures and masks that measuring uses throughout."""
 
+from functools import cache
 from typing import Any, TypeAlias
 
 import cv2
@@ -67,11 +68,16 @@ def largest_part(mask: Array) -> Array:
 
 
 def grown(mask: Array, by_px: int) -> Array:
-    return cv2.dilate(mask, np.ones((2 * by_px + 1,) * 2, np.uint8))
+    return cv2.dilate(mask, _square(by_px))
 
 
 def shrunk(mask: Array, by_px: int) -> Array:
-    return cv2.erode(mask, np.ones((2 * by_px + 1,) * 2, np.uint8))
+    return cv2.erode(mask, _square(by_px))
+
+
+@cache
+def _square(reach_px: int) -> Array:
+    return np.ones((2 * reach_px + 1,) * 2, np.uint8)
 
 
 def framed(mask: Array, by_px: int) -> Array:

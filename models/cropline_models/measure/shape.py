@@ -11,7 +11,8 @@ from cropline_models.measure.pixels import Array, box_of, depths, framed, outlin
 # Every degree of half a turn. The direction 90 places on is at right angles.
 _ANGLES = np.radians(np.arange(180))
 DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32)
-CIRCLE_SEARCH_CELLS = 48
+CIRCLE_SEARCH_CELLS = 40
+NUDGES = np.linspace(-0.8, 0.8, 5, dtype=np.float32)
 
 
 def shape_of(mask: Mask, mm_per_px: float = 1.0) -> dict[str, float]:
@@ -33,9 +34,9 @@ def shape_of(mask: Mask, mm_per_px: float = 1.0) -> dict[str, float]:
     narrowest = int(extents.argmin())
     width, length = float(extents[narrowest]), float(extents[narrowest - 90])
     greatest = float(extents.max())
-    sides = np.abs(np.diff(hull[:, 0], axis=0, append=hull[:1, 0]))
-    hull_area = cv2.contourArea(hull) + sides.max(axis=1).sum() / 2 + 0.5
-    minor, major = np.linalg.eigvalsh(spread_of(mask)[1]).tolist()
+    across, down = np.abs(hull[:, 0] - np.concatenate([hull[1:, 0], hull[:1, 0]])).T
+    hull_area = cv2.contourArea(hull) + float(np.maximum(across, down).sum()) / 2 + 0.5
+    major, minor = cv2.eigen(spread_of(mask)[1])[1].ravel().tolist()
     return {
         "diameter_mm": math.sqrt(4 * area / math.pi) * mm_per_px,
         "max_diameter_mm": greatest * mm_per_px,
@@ -84,8 +85,8 @@ def _inscribed_px(mask: Array, edge: Array) -> float:
     _, deepest, _, (column, row) = cv2.minMaxLoc(depth)
     if step == 1 or deepest < 3:
         return float(depths(mask).max()) - 0.5
-    offsets = np.linspace(-step, step, 5, dtype=np.float32)
-    xs, ys = edge[:, 0].T.astype(np.float32)
+    offsets = step * NUDGES
+    xs, ys = edge[::2, 0].T.astype(np.float32)
     across, down = (
         (offsets[:, None] + column * step - xs) ** 2,
         (offsets[:, None] + row * step - ys) ** 2,

@@ -21,8 +21,7 @@ from cropline_models.measure.pixels import (
 )
 from cropline_models.pictures import Bgr
 
-SKIN_CELLS, LEAST_CELLS = 36, 12
-LARGEST_DIP = np.ones((13, 13), np.uint8)
+SKIN_CELLS, LEAST_CELLS, LARGEST_DIP_CELLS = 32, 12, 6
 NOISE_LEVELS, GLARE_LEVEL = 10, 240
 MIN_TINT_CHANGE = 0.14
 EDGE_REACH = 0.014  # Of the item's longer side.
@@ -33,6 +32,13 @@ GREY_SHARE = 0.45  # Of the saturation of the more colourful skin.
 LEAF_HUES, LESION_HUE, YELLOWED_HUE = (26, 90), 28, 34
 RED_HUES = (172, 8)
 AROUND = np.array([(-1, -1), (0, -1), (1, -1), (1, 0)])
+ONES = np.ones(3, np.float32)
+LOG_LEVELS = np.log(np.arange(256, dtype=np.float32).clip(1))
+# The logarithm of a ball's brightness is nearly a sum of these, which are its normals.
+_X, _Y = np.mgrid[-1 : 1 : SKIN_CELLS * 1j, -1 : 1 : SKIN_CELLS * 1j].reshape(2, -1) * 0.97
+_Z = np.sqrt(np.maximum(1 - _X**2 - _Y**2, 0.02))
+BALL = np.column_stack([np.ones_like(_X), _X, _Y, _Z]).astype(np.float32)
+STIFFNESS = np.diag(np.array([1e-3, 0.3, 0.3, 0.1], np.float32))
 
 
 class Light(NamedTuple):
@@ -46,7 +52,8 @@ class Light(NamedTuple):
 
 def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mask, Mask]:
     """Return the spots, and the pixels that are at least a little off."""
-    small = reduced(bgr, SKIN_CELLS)
+    small = cv2.resize(bgr, (4 * SKIN_CELLS,) * 2, interpolation=cv2.INTER_NEAREST_EXACT)
+    small = reduced(small, SKIN_CELLS)
     skin = picked(inner, small)
     if cv2.countNonZero(skin) < LEAST_CELLS:
         return np.zeros_like(inner), np.zeros_like(inner)
@@ -120,30 +127,26 @@ def _strongest(colours: Array) -> Array:
 
 
 def _light_on(small: Array, skin: Array) -> Light:
-    value = np.maximum(_strongest(small), 1)
-    y, x = (np.arange(0.5, side, dtype=np.float32) * (2 / side) - 1 for side in skin.shape)
-    terms = np.empty((*skin.shape, 4), np.float32)
-    terms[..., 0], terms[..., 1], terms[..., 2] = 1, x, y[:, None]
-    terms[..., 3] = np.sqrt(np.maximum(1 - x * x - (y * y)[:, None], 0.02))
-    inside = skin > 0
-    rows, levels = terms[inside], np.log(value[inside].astype(np.float32))
+    hsv = cv2.cvtColor(small, cv2.COLOR_BGR2HSV)
+    value, inside = cv2.extractChannel(hsv, 2), np.flatnonzero(skin)
+    rows, levels = BALL.take(inside, axis=0), LOG_LEVELS.take(value.take(inside))
     kept = levels >= np.sort(levels)[len(levels) // 2] - 0.2
-    for _ in range(3):
-        used = rows[kept]
-        fit = np.linalg.solve(used.T @ used + np.diag([1e-6, 0.3, 0.3, 0.1]), used.T @ levels[kept])
+    for _ in range(2):
+        used = rows.T * kept
+        fit = cv2.solve(used @ rows + STIFFNESS, used @ levels[:, None])[1].ravel()
         misfit = np.abs(levels - rows @ fit)
         kept = misfit <= max(0.12, misfit.min())
-    smooth = np.exp(terms @ fit.astype(np.float32))
-    usual = np.sort(small[inside][kept], axis=0)[kept.sum() // 2]
+    smooth = np.exp(BALL @ fit).reshape(skin.shape)
+    sound = np.dstack([small, hsv[..., 1]]).reshape(-1, 4).take(inside[kept], axis=0)
+    sound.sort(axis=0, kind="stable")
+    usual, vivid_saturation = sound[len(sound) // 2, :3], int(sound[4 * len(sound) // 5, 3])
     # Closing fills the dips that spots make, and leaves a slope into shade as it is.
-    closed = cv2.erode(
-        cv2.dilate(value * skin, LARGEST_DIP) | 255 * (1 - grown(skin, 2)), LARGEST_DIP
-    )
+    beyond = 255 * (1 - grown(skin, 2))
+    closed = shrunk(grown(value * skin, LARGEST_DIP_CELLS) | beyond, LARGEST_DIP_CELLS)
     # A patch too large to be filled is no shade if it has another colour.
-    ones = np.ones(3, np.float32)
-    tints = small / (small @ ones + 1)[..., None] - usual / (usual @ ones + 1)
-    changed = grown((np.abs(tints) @ ones > MIN_TINT_CHANGE) & skin, 1)
+    colours = small.reshape(-1, 3).astype(np.float32)
+    tints = colours / (colours @ ONES + 1)[:, None] - usual / (usual @ ONES + 1)
+    changed = grown((np.abs(tints) @ ONES > MIN_TINT_CHANGE).reshape(skin.shape) & skin, 1)
     local = np.where(changed, smooth, np.minimum(closed, 1.05 * smooth))
-    saturations = np.sort(cv2.cvtColor(small, cv2.COLOR_BGR2HSV)[..., 1][inside][kept])
     usual_hsv = cv2.cvtColor(usual[None, None], cv2.COLOR_BGR2HSV)[0, 0].tolist()
-    return Light(smooth, local, usual_hsv, int(saturations[4 * len(saturations) // 5]))
+    return Light(smooth, local, usual_hsv, vivid_saturation)

@@ -13,6 +13,7 @@ from cropline_models.measure.shape import spread_of
 # Skin that slants away by more than this is too squashed and too dim to judge, so it is not seen.
 MAX_SLANT_DEG = 70
 MAX_POINTS = 150
+STEPS = np.linspace(0, 1, 65)
 
 
 class Patch(NamedTuple):
@@ -35,7 +36,8 @@ class Globe:
     def __init__(self, mask: Mask, radius_mm: float, nearness: float, aim: Array) -> None:
         """`nearness` is the radius over the distance to the lens."""
         self._middle_px, spread = spread_of(mask)
-        squares, axes = np.linalg.eigh(4 * spread + np.eye(2) / 3)
+        _, column, rows = cv2.eigen(4 * spread + np.eye(2) / 3)
+        squares, axes = column.ravel(), rows.T
         self._to_disc = axes / np.sqrt(squares) @ axes.T
         self._nearness, self._aim = max(nearness, 1e-4), aim
         self.pixel_mm2 = math.pi * radius_mm**2 / cv2.countNonZero(mask)
@@ -74,11 +76,10 @@ class Globe:
         """The skin in each pixel of a grid; none where it is not seen."""
         x, y = columns - self._middle_px[0], (rows - self._middle_px[1])[:, None]
         (a, b), (c, d) = self._to_disc
-        out = np.linspace(0, 1, 65)
-        _, areas_mm2, slant = self._along(out)
+        _, areas_mm2, slant = self._along(STEPS)
         areas_mm2[slant > math.radians(MAX_SLANT_DEG)] = 0
-        steps = np.minimum(64 * np.hypot(a * x + c * y, b * x + d * y), 64).astype(int)
-        return np.asarray(areas_mm2[steps])
+        steps = (len(STEPS) - 1) * cv2.magnitude(a * x + c * y, b * x + d * y)
+        return np.asarray(areas_mm2.take(steps.astype(int), mode="clip"))
 
     def _along(self, out: Array) -> tuple[Array, Array, Array]:
         """From the share of the way out to the edge: the angle round the ball, area and slant."""

@@ -20,7 +20,7 @@ from cropline_models.measure.stems import looks_flat, without_stems
 from cropline_models.measure.surface import Globe, Patch
 from cropline_models.pictures import Bgr
 
-COLOUR_CELLS = 56
+COLOUR_CELLS = 48
 LEAST_STRETCH = 0.002
 POWER_BY_UNIT = {"mm": 1, "mm2": 2}
 # For background, normal skin, spot, halo and stem end.
