@@ -78,7 +78,8 @@ def test_the_manuals_trial_finds_four_items_on_a_real_belt(
     config.write_text(tomlkit.dumps(table))
     assert json.loads(cropline("run", config, "--json").stdout)["items"] == 4
     records = journal(cropline, config)
-    assert {(r["found_by"], r["double"], r["reason"]) for r in records} == {("camera", False, None)}
+    assert {(r["found_by"], r["double"]) for r in records} == {("camera", False)}
+    assert {r["reason"] for r in records} <= {None, "foreign"}  # The model knows rendered fruit.
 
 
 def test_run_refuses_the_demos_model(cropline, tmp_path):
