@@ -85,7 +85,7 @@ def compare(
     Repeat --features and --classifier to choose several.
     """
     from cropline_models.classical import comparison, summary
-    from cropline_models.classical.classifiers import CLASSIFIERS, parse_classifier
+    from cropline_models.classical.classifiers import CLASSIFIERS, SIGNATURE, parse_classifier
     from cropline_models.classical.extras import read_extras
     from cropline_models.classical.features import FEATURES, READABLE, parse_features
     from cropline_models.classical.page import render_page
@@ -97,6 +97,8 @@ def compare(
 
     sets = list(dict.fromkeys(map(parse_features, feature_sets or [*FEATURES, READABLE])))
     names = list(dict.fromkeys(map(parse_classifier, classifiers or CLASSIFIERS)))
+    if extra and SIGNATURE not in names:
+        raise InputError(f"only the signature takes --extra. Add --classifier {SIGNATURE}.")
     check_writable(page, ".html")
     with models.progress_bars() as progress:
         split = read_split(train, test, good or (), group_by, progress)
@@ -107,6 +109,8 @@ def compare(
             weights = choose_weights(backbone, progress) if network else None
         except HubUnreachable as error:
             notes = [*notes, f"The network is left out, because {error}"]
+        if extra:
+            notes = [*notes, "Only the signature's rows use --extra, and a model can't."]
         if weights and weights.source.startswith("random"):
             notes = [*notes, "The network's backbone is random, which suits only easy pictures."]
         rows = comparison.compare(

@@ -70,7 +70,7 @@ def match(
     signature, extractor = read_signature(file)
     pictures = [path for item in find_pictures(paths) for path in item.views]
     extras = read_extras(extra, pictures, value or ())
-    if value and extra is None and (unused := set(extras.columns) - set(signature.extras)):
+    if unused := set(read_extras(None, pictures, value or ()).columns) - set(signature.extras):
         raise InputError(f"{file} has no limit on {min(unused)}. Check the name, or add one.")
     missing = [name for name in signature.extras if name not in extras.columns]
     note_unknown(missing, "for want of --extra or --value")

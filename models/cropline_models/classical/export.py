@@ -8,7 +8,7 @@ import numpy as np
 
 from cropline_models.classical.survey import choose_preparation, columns, survey
 from cropline_models.dataset import Item, as_text, read_dataset, read_test_part
-from cropline_models.pictures import list_pictures
+from cropline_models.pictures import list_folders, list_pictures
 from cropline_models.progress import Progress
 from cropline_models.spreadsheet import to_csv
 
@@ -37,7 +37,7 @@ def find_pictures(paths: Iterable[Path]) -> list[Item]:
     for path in paths:
         loose = list_pictures(path) if path.is_dir() else [path]
         items += [Item(as_text(each.name), "", (each,)) for each in loose]
-        if not loose:
-            # A split folder gives its test part only when asked.
+        folders = list_folders(path) if path.is_dir() else []
+        if not loose or any(list_pictures(each) or list_folders(each) for each in folders):
             items += read_dataset(path) + read_test_part(path)
     return items

@@ -29,7 +29,7 @@ def render_page(
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{escape(title)}: methods compared</title>
 <style>{style}</style>
-<h1>{escape(title)}</h1>
+<h1>Methods compared</h1>
 <p>Every method learnt from the training pictures alone, and is scored on single test pictures.
 The best of many rows is partly lucky, so among close ones take the faster or the simpler.</p>
 <dl>{"".join(f"<dt>{key}</dt><dd>{escape(text)}</dd>" for key, text in entries)}</dl>

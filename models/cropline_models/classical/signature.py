@@ -16,10 +16,11 @@ from cropline_models.classical.graphs import Steps
 from cropline_models.classical.sample import Array
 
 MAX_LIMITS = 24
-STRICT_QUANTILES = (0.15, 0.85)
+STRICT_QUANTILES = (0.1, 0.9)
 LOOSE_QUANTILES = (0.02, 0.98)
 _LOOSE_MARGIN = 0.1
 _MIN_WEIGHT = 0.01
+_DISCOUNT = 0.6
 
 _Weight = Annotated[StrictFloat, Field(ge=0, le=1e6)]
 
@@ -104,24 +105,30 @@ def _learn(examples: Examples, label: int) -> dict[str, Limits]:
     quantile = np.nanquantile if np.isnan(own).any() else np.quantile  # The first is slow.
     strict, loose = (quantile(own, ends, axis=0) for ends in (STRICT_QUANTILES, LOOSE_QUANTILES))
     loose += np.outer([-1, 1], _LOOSE_MARGIN * (loose[1] - loose[0]))
-    # A weight says how much likelier this class is to meet the limit than the others are.
-    weights = np.array([np.log(_met(own, ends) / _met(others, ends)) for ends in (strict, loose)])
-    weights = weights.clip(_MIN_WEIGHT).round(2)
-    best = np.argsort(-weights.sum(axis=0), kind="stable")
-    kept = [i for i in best if not is_extra(columns[i])][:MAX_LIMITS]
-    return {
-        str(columns[i]): Limits(
-            strict=_shorten(strict[:, i]),
-            loose=_shorten(loose[:, i]),
-            weights=weights[:, i].tolist(),
+    own_met, others_met = (
+        np.array([(low <= rows) & (rows <= high) for low, high in (strict, loose)], np.float32)
+        for rows in (own, others)
+    )
+    own_share = (own_met.sum(axis=1) + 1) / (np.isfinite(own).sum(axis=0) + 2)
+    others_known, stress = np.isfinite(others).astype(np.float32), np.ones(len(others), np.float32)
+    extra = np.array([is_extra(column) for column in columns])
+    left, chosen = np.ones(len(columns), bool), {}
+    # The extra columns come first, and then whichever is the most telling.
+    for _ in range(extra.sum() + min(MAX_LIMITS, np.sum(~extra))):
+        others_share = (stress @ others_met + 1) / (stress @ others_known + 2)
+        # A weight says how much likelier this class is to meet the limit than the others are.
+        weights = np.log(own_share / others_share).clip(_MIN_WEIGHT)
+        best = np.lexsort((weights.sum(axis=0), extra, left))[-1]
+        left[best] = False
+        chosen[str(columns[best])] = Limits(
+            strict=_shorten(strict[:, best]),
+            loose=_shorten(loose[:, best]),
+            weights=[round(float(weight), 2) for weight in weights[:, best]],
         )
-        for i in kept + [i for i in best if is_extra(columns[i])]
-    }
-
-
-def _met(rows: Array, ends: Array) -> Array:
-    within = ((ends[0] <= rows) & (rows <= ends[1])).sum(axis=0)
-    return np.asarray((within + 1) / (np.isfinite(rows).sum(axis=0) + 2))
+        # Pictures that this limit rules out count for less, so that the next tells something new.
+        stress *= np.exp(_DISCOUNT * weights[:, best] @ (others_met[..., best] - 1))
+        stress /= stress.mean()
+    return chosen
 
 
 def _shorten(ends: Array) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from cropline_models.errors import InputError
 from cropline_models.pictures import map_pictures, read_picture
 from cropline_models.progress import Progress, quiet
 
-MAX_PICTURES = 20_000
+MAX_PICTURES = 10_000
 PLAIN_CONTRAST = 4.5  # Fruit and leaves on a table give 7 to 15, and field pictures about 2.
 _SAMPLED_PICTURES = 48
 
