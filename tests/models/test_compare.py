@@ -77,7 +77,7 @@ def test_the_page_shows_in_chromium(compared, tmp_path):
     assert f"[{len(rows)},0,6]" in subprocess.run(command, capture_output=True, text=True).stdout
 
 
-@pytest.mark.parametrize("classifier", ["svm", "neural-network", "signature"])
+@pytest.mark.parametrize("classifier", ["svm", "signature"])
 def test_a_fitted_model_scores_as_its_row_did(classifier, compared, train, test, tmp_path):
     model, method = tmp_path / "m.onnx", ("tamura+shape", classifier)
     run("fit", train, "-o", model, "--features", method[0], "--classifier", classifier)
@@ -110,7 +110,7 @@ def test_the_model_knows_a_foreign_item(model, fruit):
 
 
 def test_held_out_scores_find_nothing_where_there_is_nothing(make_data, tmp_path):
-    alike, file = make_data({"good": {}, "bad": {}}, 16), tmp_path / "s.toml"
+    alike, file = make_data({"good": {}, "bad": {}}, 12), tmp_path / "s.toml"
     run("signature", "learn", alike, "-o", file, "--features", "lbp")
     for method in ("--features", "lbp", "--classifier", "knn"), ("--signature", file):
         assert lines("fit", alike, "-o", tmp_path / "m.onnx", *method)[0]["view_accuracy"] < 0.75

@@ -118,6 +118,6 @@ def _number(cell: str, where: str) -> float:
         if abs(number) < 1e30:
             return number
     raise InputError(
-        f"{where}: '{text}' is not a plain number. Write it like 1013.5, with no unit, or leave "
-        "it empty."
+        f"{where}: '{text}' is not a plain number. Write it like 1013.5, with no unit. Leave it "
+        "empty if it is not known, and delete columns of text."
     )

@@ -1,5 +1,8 @@
 """Features of the item's form, and of the spots on it."""
 
+import math
+from typing import cast
+
 import cv2
 import numpy as np
 
@@ -7,10 +10,12 @@ from cropline_models.classical.sample import Array, Figures, Sample, shares
 from cropline_models.measure.names import FIGURES
 from cropline_models.measure.shape import shape_of
 from cropline_models.measure.spots import HALO, NORMAL, SPOT, find_regions, spot_figures
+from cropline_models.pictures import Bgr
 
 HOG_SIDE_PX = 64
 HOG_CELL_PX = 16
 HOG_ANGLES = 9
+SPOTS_SIDE_PX = 128  # The search slows with every speck.
 LOBE = (0.05, 0.95)
 
 
@@ -48,6 +53,7 @@ def shape(sample: Sample) -> Figures:
 
 def spots(sample: Sample) -> Figures:
     """The spots' number and share, and where each region's colours begin, peak and end."""
+    sample = _close_crop(sample)
     regions = find_regions(sample.bgr, sample.mask // np.uint8(255))
     measured, area = spot_figures(regions), cv2.countNonZero(sample.mask)
     figures: Figures = {
@@ -65,3 +71,13 @@ def spots(sample: Sample) -> Figures:
             lobe = {"begin": begin, "peak": weights.argmax(), "end": end}
             figures |= {f"{name}_{colour}_{key}": level for key, level in lobe.items()}
     return figures
+
+
+def _close_crop(sample: Sample) -> Sample:
+    x, y, width, height = cv2.boundingRect(sample.mask)
+    scale = min(SPOTS_SIDE_PX / max(width, height), 1)
+    size = [math.ceil(scale * length) for length in (width, height)]
+    bgr, mask = (
+        cv2.resize(each[y : y + height, x : x + width], size) for each in (sample.bgr, sample.mask)
+    )
+    return Sample(cast(Bgr, bgr), (mask > 0) * np.uint8(255))

@@ -123,7 +123,7 @@ def _learn(examples: Examples, label: int) -> dict[str, Limits]:
         chosen[str(columns[best])] = Limits(
             strict=_shorten(strict[:, best]),
             loose=_shorten(loose[:, best]),
-            weights=[round(float(weight), 2) for weight in weights[:, best]],
+            weights=tuple(weights[:, best].astype(float).round(2).tolist()),
         )
         # Pictures that this limit rules out count for less, so that the next tells something new.
         stress *= np.exp(_DISCOUNT * weights[:, best] @ (others_met[..., best] - 1))

@@ -75,7 +75,7 @@ def _run_matrix(plane: Array, longest: int) -> Array:
     line = cv2.copyMakeBorder(plane, 0, 0, 1, 1, cv2.BORDER_CONSTANT).ravel()
     ends = np.flatnonzero(line[1:] != line[:-1])
     levels = line.take(ends[1:]).astype(np.uint16)
-    lengths = np.diff(ends.astype(np.uint16))  # The places wrap round, and their differences hold.
+    lengths: Array = np.diff(ends.astype(np.uint16))  # Places wrap round, but differences hold.
     ranges = [1, RUN_LEVELS + 1, 1, longest + 1]
     return cv2.calcHist([levels[None], lengths[None]], [0, 1], None, [RUN_LEVELS, longest], ranges)
 
