@@ -51,6 +51,13 @@ def test_a_class_that_was_held_out_whole_is_never_the_answer(name):
     assert np.isfinite(scores).all() and (scores[:, 0] <= scores[:, 1:].max(axis=1)).all()
 
 
+@pytest.mark.parametrize("name", classifiers.CLASSIFIERS)
+def test_columns_that_never_vary_give_finite_scores(name):
+    examples = clouds(2, count=6)
+    examples.rows[:] = 1
+    assert np.isfinite(score(classifiers.fit(name, examples).start(2), examples.rows)).all()
+
+
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_svm_graph_gives_the_duels_of_scikit_learn(classes, monkeypatch):
     monkeypatch.setattr(classifiers, "SVM_SETTINGS", ((0.3, 30),))

@@ -90,30 +90,32 @@ def knn(examples: Examples, steps: Steps) -> None:
 
 
 def neural_network(examples: Examples, steps: Steps) -> None:
-    _convert(MLPClassifier(32, solver="lbfgs", alpha=0.01, max_iter=100), examples, steps)
+    _fit_and_add(MLPClassifier(32, solver="lbfgs", alpha=0.01, max_iter=100), examples, steps)
 
 
 def decision_tree(examples: Examples, steps: Steps) -> None:
-    _convert(DecisionTreeClassifier(min_samples_leaf=2), examples, steps)
+    _fit_and_add(DecisionTreeClassifier(min_samples_leaf=2), examples, steps)
 
 
 def random_forest(examples: Examples, steps: Steps) -> None:
-    _convert(RandomForestClassifier(64), examples, steps)
+    _fit_and_add(RandomForestClassifier(64), examples, steps)
 
 
 def random_subspace(examples: Examples, steps: Steps) -> None:
     """Trees that each see all the pictures, but only some of the columns."""
     seen = min((len(examples.columns) + 1) // 2, 24)
     trees = BaggingClassifier(DecisionTreeClassifier(), 32, bootstrap=False, max_features=seen)
-    _convert(trees, examples, steps)
+    _fit_and_add(trees, examples, steps)
 
 
 def naive_bayes(examples: Examples, steps: Steps) -> None:
-    _convert(GaussianNB(var_smoothing=0.01), examples, steps)
+    fitted = GaussianNB(var_smoothing=0.01).fit(examples.rows, examples.labels)
+    fitted.var_ += 1e-9  # Its own smoothing is zero if no column varies.
+    _add_fitted(fitted, steps)
 
 
 def logistic_regression(examples: Examples, steps: Steps) -> None:
-    _convert(LogisticRegression(C=30, max_iter=200), examples, steps)
+    _fit_and_add(LogisticRegression(C=30, max_iter=200), examples, steps)
 
 
 LEARNERS: dict[str, Callable[[Examples, Steps], None]] = {
@@ -205,13 +207,15 @@ def _add_distances(steps: Steps, rows: Array) -> None:
     )
 
 
-def _convert(estimator: Any, examples: Examples, steps: Steps) -> None:
-    if "random_state" in estimator.get_params():
-        estimator.set_params(random_state=0)
+def _fit_and_add(estimator: Any, examples: Examples, steps: Steps) -> None:
     # The limits on iterations are meant, and the score shows what came of them.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        estimator.fit(examples.rows, examples.labels)
-    row = [("scaled", FloatTensorType([1, len(examples.columns)]))]
+        estimator.set_params(random_state=0).fit(examples.rows, examples.labels)
+    _add_fitted(estimator, steps)
+
+
+def _add_fitted(estimator: Any, steps: Steps) -> None:
+    row = [("scaled", FloatTensorType([1, estimator.n_features_in_]))]
     model = to_onnx(estimator, initial_types=row, options={"zipmap": False}, target_opset=OPSETS)
     steps.include(model.graph)
     _add_merits(steps)

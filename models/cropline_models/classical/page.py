@@ -11,6 +11,7 @@ from cropline_models.classical.comparison import NETWORK, Row
 from cropline_models.classical.metrics import ROC_RATES, roc
 from cropline_models.classical.split import Split
 from cropline_models.classical.summary import HEADS, cells, label
+from cropline_models.training.report import html_table
 
 _STYLES = ("training/report.css", "classical/page.css")
 _HEAT_SPAN = 0.25
@@ -42,7 +43,7 @@ end says that more pictures would help. Each of its points is one random draw of
 {_grid([row for row in rows if row.features != NETWORK])}
 <h2>Every row</h2>
 <p>Time is that of one processor core of this machine, from a decoded picture to its class.</p>
-{_table("rows", HEADS, list(lines))}
+{html_table("rows", HEADS, lines)}
 </html>
 """
 
@@ -78,16 +79,8 @@ def _grid(rows: Sequence[Row]) -> str:
         _line(features, [cell(accuracies[features, name]) for name in classifiers])
         for features in dict.fromkeys(row.features for row in rows)
     ]
-    return _table("grid", ["", *classifiers], lines)
+    return html_table("grid", ["", *classifiers], lines)
 
 
 def _line(head: str, html_cells: Sequence[str]) -> str:
     return f"<tr><th>{head}</th>{''.join(html_cells)}</tr>"
-
-
-def _table(name: str, heads: Sequence[str], lines: Sequence[str]) -> str:
-    head = "".join(f"<th>{text}</th>" for text in heads)
-    return (
-        f'<div class="table"><table id="{name}"><thead><tr>{head}</tr></thead>'
-        f"<tbody>{''.join(lines)}</tbody></table></div>"
-    )

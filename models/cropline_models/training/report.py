@@ -77,7 +77,7 @@ def _budget_table(calibration: Calibration, rule: Rule, knows_bad: bool) -> str:
         point = calibration.choose(variant)
         cells = f"{point.threshold:.3f}", *_rates(point)
         rows.append(_row(setting + " *" * point.extrapolated, cells))
-    return _table("budgets", ["Setting", "Threshold", "Good lost", "Bad passed"], rows)
+    return html_table("budgets", ["Setting", "Threshold", "Good lost", "Bad passed"], rows)
 
 
 def _views_table(calibration: Calibration, rule: Rule) -> str:
@@ -89,7 +89,7 @@ def _views_table(calibration: Calibration, rule: Rule) -> str:
         points = [*calibration.rates([0.5, single], views, k), chosen]
         rows.append(_row(str(views), [*map(_both_rates, points), f"{chosen.threshold:.3f}"]))
     heads = ["Views", "At 0.5", f"At one view's {single:.3f}", "Calibrated", "Its threshold"]
-    return _table("views", heads, rows)
+    return html_table("views", heads, rows)
 
 
 def _both_rates(point: OperatingPoint) -> str:
@@ -112,7 +112,7 @@ def _confusion_matrix(plan: Plan, logits: Floats) -> str:
             for guess, n in enumerate(row)
         )
         rows.append(f"<tr><th>{escape(name)}</th>{cells}<td>{row[truth] / row.sum():.1%}</td></tr>")
-    return _table("confusion", ["", *plan.classes, "Right"], rows)
+    return html_table("confusion", ["", *plan.classes, "Right"], rows)
 
 
 def _mistakes(plan: Plan, logits: Floats) -> str:
@@ -151,7 +151,7 @@ def _row(head: str, cells: Iterable[str]) -> str:
     return f"<tr><th>{escape(head)}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
 
 
-def _table(name: str, heads: Sequence[str], rows: Iterable[str]) -> str:
+def html_table(name: str, heads: Sequence[str], rows: Iterable[str]) -> str:
     head = "".join(f"<th>{escape(text)}</th>" for text in heads)
     return (
         f'<div class="table"><table id="{name}"><thead><tr>{head}</tr></thead>'
