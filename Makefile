@@ -30,6 +30,7 @@ bench: $(INSTALLED) $(PEERS)
 	$(BIN)/python benchmarks/views.py
 	$(BIN)/python benchmarks/drift.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/cloud.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/reports.py
 	$(BIN)/python benchmarks/spraying.py
 
 $(INSTALLED): pyproject.toml
