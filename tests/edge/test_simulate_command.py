@@ -83,6 +83,8 @@ def test_the_demo_runs_without_the_hub(cropline, tmp_path):
     assert [summary[key] for key in ("items", "received", "misrouted")] == [30, 30, 0]
     assert summary["bad_passed"] < 0.3
     assert cv2.imread(str(tmp_path / summary["sheet"])).std() > 30
+    assert "waste" in summary["grades"] and "pass" not in summary["grades"]
+    assert f"Lot {summary['lot']}" in (tmp_path / summary["report"]).read_text()
 
 
 def test_help_loads_no_heavy_library():

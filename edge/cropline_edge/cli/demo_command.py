@@ -24,12 +24,13 @@ def demo(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train a model and sort a lot of rendered fruit, in real time."""
+    """Train a model and grade a lot of rendered fruit, in real time."""
     from cropline_edge.demo.show import demo
 
     def show(summary: dict[str, Any]) -> None:
         print_summary(summary, as_json)
         if not as_json:
+            print(f"The lot's pack-out by grade and size: {summary['report']}")
             print(f"The rejected fruit, with their views: {summary['sheet']}", flush=True)
 
     with suppress(KeyboardInterrupt) if watch else nullcontext():

@@ -14,9 +14,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from cropline_cloud_sync.protocol import Broker, topic
+from cropline_cloud_sync.reporting.outcome import Outcome
 from cropline_edge.core.item import Record
 
-STYLE_BY_VERDICT = {"pass": "green", "reject": "red", "uninspected": "yellow"}
+STYLE_BY_FATE = {"sells": "green", "rejected": "red", "uninspected": "yellow"}
 PLAIN_LINE_EVERY = 20
 WAIT_S = 5.0
 
@@ -50,22 +51,23 @@ class Scoreboard:
         for record in json.loads(message.payload)["items"]:
             self.records[record["id"]] = record
             if not self._console.is_terminal and len(self.records) % PLAIN_LINE_EVERY == 0:
-                tally = ", ".join(f"{count} {name}" for name, count in self._tally().items())
-                self._console.print(f"{len(self.records)} of {self._lot_size}: {tally}")
+                tally = ", ".join(f"{count} {name}" for name, count, _ in self._tally())
+                self._console.out(f"{len(self.records)} of {self._lot_size}: {tally}")
         if len(self.records) >= self._lot_size:
             self._complete.set()
 
-    def _tally(self) -> Counter[str]:
-        tally = Counter({"pass": 0})
-        for record in list(self.records.values()):
-            disease = f" ({record['label']})" if record["verdict"] == "reject" else ""
-            tally[record["verdict"] + disease] += 1
-        return tally
+    def _tally(self) -> list[tuple[str, int, str]]:
+        """The name, count and style of each grade, the best first."""
+        outcomes = map(Outcome.of, list(self.records.values()))
+        tally = Counter(
+            (o.rank is None, o.rank, o.grade + f" ({o.cause})" * bool(o.cause), o.fate)
+            for o in outcomes
+        )
+        return [(name, n, STYLE_BY_FATE[fate]) for (*_, name, fate), n in sorted(tally.items())]
 
     def _table(self) -> Table:
         table = Table.grid(padding=(0, 2))
-        for name, count in [("sorted", len(self.records)), *self._tally().items()]:
-            style = STYLE_BY_VERDICT.get(name.split()[0], "blue")
+        for name, count, style in [("sorted", len(self.records), "blue"), *self._tally()]:
             bar = ProgressBar(self._lot_size, count, 40, complete_style=style, finished_style=style)
             table.add_row(name, str(count), bar)
         return table
