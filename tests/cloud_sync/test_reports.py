@@ -68,6 +68,7 @@ def test_journal_and_server_agree_with_a_plain_count(journal, engine):
     to_server(engine, items[:900], times[:300])
     random = Random(0)
     with engine.connect() as db:
+        command.check(alembic_config(db))
         for _ in range(15):
             from_s, to_s = sorted(START_S + 60 * n for n in random.sample(range(330), 2))
             names = {
@@ -131,6 +132,8 @@ def test_simulated_records_never_mix_with_real_ones(journal):
     found = [report_of(journal, **each) for each in asked]
     assert [(r["items"], r["simulated"]) for r in found] == [(3, 0), (3, 0), (5, 1), (2, 1)]
     assert found[1]["availability"] is None
+    to_journal(journal, graded(4, START_S + DAY_S, simulated=True))
+    assert report_of(journal, from_s=START_S + DAY_S)["items"] == 0
     assert [e["items"] for e in listing(JournalSource(journal), "lot", Selection())] == [3]
 
 

@@ -10,17 +10,19 @@ from cropline_cloud_sync.reporting.sums import COUNTED, HOUR_S
 Kind = Literal["lot", "shift"]
 # Shifts are called the same day after day. A name that returns after this long is a new shift.
 NEW_SHIFT_AFTER_S = 4 * HOUR_S
-OVERLAPS = "last_s >= :from_s AND first_s < :to_s"
 
 
 def one_world(source: Source, selection: Selection) -> Selection:
-    """Settle whether it is about real records or simulated ones, so that they never mix."""
+    """Settle whether it is about real records or simulated ones, so that they never mix.
+
+    The span plays no part, or a simulation would stand in for a real line's day off.
+    """
     if selection.simulated is not None:
         return selection
 
     def matches(simulated: bool) -> bool:
         each = selection._replace(simulated=simulated)
-        sql = f"SELECT 1 FROM stints WHERE {each.names()} AND {OVERLAPS} LIMIT 1"
+        sql = f"SELECT 1 FROM stints WHERE {each.names()} LIMIT 1"
         return bool(list(source.query(sql, each.values())))
 
     return selection._replace(simulated=not matches(False) and matches(True))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
 Fate = Literal["sells", "rejected", "uninspected"]
@@ -77,6 +78,7 @@ class Outcome(NamedTuple):
         return Reason(self.grade, self.rule, self.cause)
 
 
+@lru_cache(maxsize=4096)
 def digest(values: tuple[object, ...]) -> str:
     """A short key. Names can be longer than PostgreSQL's indexes allow."""
     return hashlib.blake2b(json.dumps(values).encode(), digest_size=10).hexdigest()

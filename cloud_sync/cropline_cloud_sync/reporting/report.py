@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from cropline_cloud_sync.reporting import wording
-from cropline_cloud_sync.reporting.listing import OVERLAPS, Kind, as_utc, listing, one_world, share
+from cropline_cloud_sync.reporting.listing import Kind, as_utc, listing, one_world, share
 from cropline_cloud_sync.reporting.outcome import Fate, Outcome
 from cropline_cloud_sync.reporting.selection import Json, NoRecords, Selection, Source
 from cropline_cloud_sync.reporting.sums import (
@@ -95,7 +95,8 @@ def _extent(source: Source, selection: Selection) -> tuple[list[str], Selection]
     rows = list(
         source.query(
             "SELECT station, min(first_s), max(last_s) FROM stints "
-            f"WHERE {selection.names()} AND {OVERLAPS} GROUP BY station",
+            f"WHERE {selection.names()} AND last_s >= :from_s AND first_s < :to_s "
+            "GROUP BY station",
             selection.values(),
         )
     )

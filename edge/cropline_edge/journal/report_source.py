@@ -41,7 +41,7 @@ class JournalSource:
             if (path := self._journal.data_dir / view["picture"]).exists():
                 found.append(
                     {"item": record["id"], "camera": view["camera"], "picture": str(path)}
-                    | {"model": record["model"] if record["verdict"] == "reject" else None}
+                    | {"model": record["model"]}
                 )
         return found[:most]
 
@@ -53,5 +53,5 @@ class JournalSource:
             bgr = read_picture(Path(picture["picture"]))
         except InputError:  # The quota has just taken it, or a power cut left half of it.
             return None
-        model = self._model_for(picture["model"]) if picture["model"] else None
+        model = self._model_for(picture["model"])
         return marked_jpeg(bgr, model.defect_map(bgr) if model else None)
