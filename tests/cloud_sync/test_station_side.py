@@ -16,6 +16,7 @@ from cropline_edge.config.mqtt import for_simulation
 from cropline_edge.core.item import Finished
 from cropline_edge.fleet import trial as trial_module
 from cropline_edge.fleet.grading import Grading
+from cropline_edge.fleet.past_models import past_model
 from cropline_edge.fleet.sampler import BURST_S, Sampler
 from cropline_edge.fleet.trial import ModelTrial
 from cropline_edge.station.rules import rules_by_lane
@@ -250,6 +251,15 @@ def test_each_reason_gets_a_few_pictures_in_each_lot_and_hour(weak, fruit):
         return sum(len(chooser.sample(reject, weak, "crop", at_s * SECOND)) for _ in range(10))
 
     assert [sent(), sent(), sent(lot="B"), sent(rule="small"), sent(3600)] == [4, 0, 4, 4, 4]
+
+
+def test_a_report_finds_the_very_model_that_judged_an_item(weak, weak_path, tmp_path):
+    config = rigs.write_config(tmp_path)
+    (tmp_path / "recipes").mkdir()
+    (tmp_path / "recipes/broken.toml").write_text("[")
+    (tmp_path / "recipes/pears.toml").write_text(f'format = 1\nmodel = "{weak_path}"')
+    assert past_model(weak.sha256, tmp_path, config).sha256 == weak.sha256
+    assert past_model("0" * 64, tmp_path, config) is None
 
 
 def test_a_large_noisy_picture_still_fits_a_message(weak):

@@ -1,15 +1,13 @@
 """From the running sums to a report. The terminal, the page and the CSV only lay it out."""
 
-import math
-import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import TypeVar
 
 from cropline_cloud_sync.reporting import wording
 from cropline_cloud_sync.reporting.listing import Kind, as_utc, listing, one_world, share
 from cropline_cloud_sync.reporting.outcome import Fate, Outcome
+from cropline_cloud_sync.reporting.pack_out import Items, grades_and_sizes, merged_by
 from cropline_cloud_sync.reporting.selection import Json, NoRecords, Selection, Source
 from cropline_cloud_sync.reporting.sums import (
     HOUR_S,
@@ -23,9 +21,6 @@ from cropline_cloud_sync.reporting.sums import (
 
 FORMAT = 1
 PICTURES_A_REASON, REASONS_WITH_PICTURES = 4, 20
-
-Items = dict[Outcome, Tally]
-Key = TypeVar("Key", bound=Hashable)
 
 
 def make_report(source: Source, selection: Selection, *, pictures: bool = True) -> Json:
@@ -43,7 +38,7 @@ def make_report(source: Source, selection: Selection, *, pictures: bool = True) 
 
     total, packed = count(lambda _: True), count(lambda o: o.packed)
     illustrate = source if pictures else None
-    recipes = _merged(items, lambda o: (o.recipe, o.recipe_version))
+    recipes = merged_by(items, lambda o: (o.recipe, o.recipe_version))
     report = {
         "format": FORMAT,
         "lot": selection.lot,
@@ -66,7 +61,7 @@ def make_report(source: Source, selection: Selection, *, pictures: bool = True) 
         "astray": count(lambda o: o.astray),
         "late": count(lambda o: o.late),
         "shadow": count(lambda o: o.shadow),
-        **_pack_out(items, total),
+        **grades_and_sizes(items, total),
         "rules": _reasons(items, "sells", total, None, selection),
         "rejects": _reasons(items, "rejected", total, illustrate, selection),
         "uninspected_reasons": _reasons(items, "uninspected", total, illustrate, selection),
@@ -140,66 +135,12 @@ def _tallies(
     )
 
 
-def _merged(items: Items, key: Callable[[Outcome], Key]) -> dict[Key, Tally]:
-    """The largest first."""
-    merged: defaultdict[Key, Tally] = defaultdict(Tally)
-    for outcome, tally in items.items():
-        merged[key(outcome)].add(*tally.values())
-    return dict(sorted(merged.items(), key=lambda pair: -pair[1].amount))
-
-
-def _pack_out(items: Items, total: int) -> Json:
-    volume_ml = sum(tally.volume_ml for tally in items.values())
-
-    def figures(tally: Tally) -> Json:
-        return {
-            "items": int(tally.amount),
-            "share": share(tally.amount, total),
-            "volume_share": share(tally.volume_ml, volume_ml) if tally.volume_ml else None,
-            "mean_diameter_mm": (tally.diameter_mm and round(_mean_mm(tally), 1)) or None,
-        }
-
-    by_size = _merged(items, lambda o: o.size)
-    sizes = sorted(by_size, key=lambda s: (s is None, _mean_mm(by_size[s]), _natural(s or "")))
-    grades = []
-    for fate, grade in dict.fromkeys(
-        (o.fate_of_grade, o.grade) for o in sorted(items, key=_grade_order)
-    ):
-        own = {
-            o: tally for o, tally in items.items() if (o.fate_of_grade, o.grade) == (fate, grade)
-        }
-        (whole,) = _merged(own, lambda _: None).values()
-        sized = _merged(own, lambda o: o.size)
-        grades.append(
-            {"grade": grade, "fate": fate, **figures(whole)}
-            | {"astray": int(sum(tally.amount for o, tally in own.items() if o.astray))}
-            | {"sizes": [{"size": s, **figures(sized[s])} for s in sizes if s in sized]}
-        )
-    return {"grades": grades, "sizes": [{"size": s, **figures(by_size[s])} for s in sizes]}
-
-
-def _mean_mm(tally: Tally) -> float:
-    # The order in which a database adds must not tip a later rounding.
-    return round(tally.diameter_mm, 4) / tally.measured if tally.measured else math.inf
-
-
-def _grade_order(outcome: Outcome) -> tuple[object, ...]:
-    fates = "sells", "rejected", "uninspected"
-    rank = math.inf if outcome.rank is None else outcome.rank
-    return fates.index(outcome.fate_of_grade), rank, _natural(outcome.grade)
-
-
-def _natural(name: str) -> list[str]:
-    """So that 88 comes before 100."""
-    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
-
-
 def _reasons(
     items: Items, fate: Fate, total: int, source: Source | None, selection: Selection
 ) -> list[Json]:
     own = {outcome: tally for outcome, tally in items.items() if outcome.fate == fate}
     rows = []
-    for place, (reason, tally) in enumerate(_merged(own, lambda o: o.reason).items()):
+    for place, (reason, tally) in enumerate(merged_by(own, lambda o: o.reason).items()):
         row: Json = {"grade": reason.grade}
         if fate == "uninspected":
             row |= {"reason": reason.cause, "text": wording.why_uninspected(reason.cause)}
