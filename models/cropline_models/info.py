@@ -20,6 +20,9 @@ HEAT_NAME = "heat"
 MASK_NAME = "mask_logits"
 EXPLAIN_NAME = "explain"
 
+UNUSUAL = "unusual"
+"""The one bad class of a model that has seen only good items."""
+
 Method = Literal["quick", "deep", "good-only", "masks", "imported", "classical", "chain"]
 
 _Showing = Annotated[list[float], Field(min_length=1)]
@@ -55,6 +58,7 @@ class Validation(_Section):
     good_lost: float
     bad_passed: float | None
     extrapolated: bool
+    masks: dict[str, float] | None = None
 
 
 class ModelInfo(_Section):
@@ -62,6 +66,8 @@ class ModelInfo(_Section):
     method: Method = "quick"
     classes: tuple[str, ...]
     good: tuple[str, ...]
+    good_folders: tuple[str, ...] = ()
+    """The classes that a good-only model learnt as one."""
     demo: bool
     backbone: str
     crop: Crop

@@ -1,8 +1,10 @@
 """Label pictures: which pixels are item, defect and stem end."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,3 +34,44 @@ def read_mask(path: str | PathLike[str]) -> Mask:
             f"grey or palette PNG with {', '.join(f'{n} {name}' for n, name in enumerate(NAMES))}."
         )
     return labels.astype(np.uint8)
+
+
+def diseased_share(mask: Mask) -> float:
+    return np.count_nonzero(mask == DEFECT) / max(np.count_nonzero(mask), 1)
+
+
+def overlaps(found: Mask, truth: Mask) -> NDArray[np.float64]:
+    """Pixels of the item in both masks and in either, those of defects, and the share's error."""
+    pairs = [(found != BACKGROUND, truth != BACKGROUND), (found == DEFECT, truth == DEFECT)]
+    counts = [np.count_nonzero(each) for one, other in pairs for each in (one & other, one | other)]
+    return np.array([*counts, abs(diseased_share(found) - diseased_share(truth))])
+
+
+def mask_scores(by_picture: Sequence[NDArray[np.float64]]) -> dict[str, float]:
+    """From each picture's `overlaps`: IoU over all pixels, and the mean error of the share."""
+    item_both, item_either, both, either, error = np.mean(by_picture, axis=0).tolist()
+    return {
+        "item_iou": item_both / item_either if item_either else 1.0,
+        "defect_iou": both / either if either else 1.0,
+        "diseased_share_error": error,
+    }
+
+
+def enlarge_labels(logits: NDArray[np.float32], shape: tuple[int, ...]) -> Mask:
+    """From a small plane of logits for each label, to the likeliest label of each pixel."""
+    size = shape[1], shape[0]
+    labels, best = np.zeros(shape[:2], np.uint8), cv2.resize(logits[0], size)
+    for label, small in enumerate(logits[1:], 1):
+        plane = cv2.resize(small, size)
+        np.putmask(labels, plane > best, label)
+        np.maximum(best, plane, out=best)
+    return labels
+
+
+def describe_masks(scores: dict[str, float] | None) -> dict[str, str]:
+    if scores is None:
+        return {}
+    return {
+        "Mask IoU": f"{scores['item_iou']:.3f} for items, {scores['defect_iou']:.3f} for defects",
+        "Diseased share": f"off by {100 * scores['diseased_share_error']:.2f} points on average",
+    }

@@ -27,7 +27,7 @@ from cropline_models.info import (
     parse_info,
     self_test_picture,
 )
-from cropline_models.masks import Mask
+from cropline_models.masks import Mask, enlarge_labels
 from cropline_models.pictures import Bgr
 from cropline_models.runtime import Session
 from cropline_models.scoring import Scorer
@@ -79,13 +79,7 @@ class Model:
         """A label for each pixel: 0 background, 1 item, 2 defect, 3 stem end."""
         if MASK_NAME not in self._session.outputs:
             raise InputError("this model gives no masks. Make one with cropline train --masks.")
-        first, *others = self._session.run(self._input(bgr), MASK_NAME)[0]
-        labels, best = np.zeros(bgr.shape[:2], np.uint8), cv2.resize(first, bgr.shape[1::-1])
-        for label, plane in enumerate(others, 1):
-            logits = cv2.resize(plane, bgr.shape[1::-1])
-            np.putmask(labels, logits > best, label)
-            np.maximum(best, logits, out=best)
-        return labels
+        return enlarge_labels(self._session.run(self._input(bgr), MASK_NAME)[0], bgr.shape)
 
     def rule(
         self,

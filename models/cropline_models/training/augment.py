@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from cropline_models.crop import to_square
+from cropline_models.masks import Mask
 from cropline_models.pictures import Bgr
 
 MAX_SHOWINGS = 8
@@ -50,3 +51,25 @@ def _as_on_the_line(picture: Bgr, sizes_px: tuple[int, int], random: np.random.G
     belt = random.integers(0, 160, 3).tolist()
     framed = cv2.copyMakeBorder(small, top, bottom, left, right, cv2.BORDER_CONSTANT, value=belt)
     return cast(Bgr, framed)
+
+
+def showing_with_mask(
+    picture: Bgr, mask: Mask, side_px: int, index: int, seed: int | np.integer
+) -> tuple[Bgr, Mask]:
+    """First as it is. Odd showings are cut to the item, as on the line, and are less sharp."""
+    random = np.random.default_rng(seed)
+    turns, tight = divmod(index, 2)
+    if tight and mask.any():
+        left, top, width, height = cv2.boundingRect(mask)
+        margin_px = random.integers(0, 1 + max(width, height) // 12, 4) * random.integers(2)
+        rows = slice(max(top - margin_px[0], 0), top + height + margin_px[1])
+        columns = slice(max(left - margin_px[2], 0), left + width + margin_px[3])
+        size_px = int(random.integers(_SIZES_PX[1][0], 2 * side_px))
+        picture, mask = to_square(picture[rows, columns], size_px), mask[rows, columns]
+    square = to_square(picture, side_px)
+    truth = cv2.resize(mask, (side_px, side_px), interpolation=cv2.INTER_NEAREST_EXACT)
+    if index:
+        square = cast(Bgr, cv2.convertScaleAbs(square, alpha=random.uniform(*_EXPOSURES[::3])))
+    mirror = -1 if index and random.random() < 0.5 else 1
+    square, truth = (np.rot90(each, turns)[::mirror].copy() for each in (square, truth))
+    return square, cast(Mask, truth)

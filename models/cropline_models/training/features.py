@@ -31,11 +31,14 @@ def picture_features(
 
 
 def extract_features(
-    paths: Sequence[Path], trunk: Trunk, progress: Progress, name: str = FEATURES_NAME
+    paths: Sequence[Path], trunk: Trunk, progress: Progress, name: str = FEATURES_NAME, of: int = 0
 ) -> NDArray[np.float32]:
-    """A table of pictures by showings by the values of the named tensor."""
+    """A table of pictures by showings by the values of the named tensor.
+
+    `of` is the number of all pictures, if these are only some.
+    """
     session, side_px = Session(trunk.to_bytes(name)), trunk.side_px
-    count = showing_count(len(paths))
+    count = showing_count(of or len(paths))
 
     def extract(index: int) -> NDArray[np.float32]:
         picture = read_picture(paths[index], 2 * side_px)

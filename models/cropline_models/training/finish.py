@@ -38,6 +38,7 @@ class Fitted(NamedTuple):
     trunk: Trunk
     held_out_logits: Floats
     foreign: NDArray[np.bool_] | None = None
+    masks: dict[str, float] | None = None
 
 
 def write_model(
@@ -51,6 +52,7 @@ def write_model(
     crop: Crop,
     extractor: dict[str, Any] | None = None,
     foreign: NDArray[np.bool_] | None = None,
+    masks: dict[str, float] | None = None,
     demo: bool = False,
 ) -> ModelInfo:
     """`held_out_logits` are the plan's pictures by showings by classes.
@@ -65,13 +67,14 @@ def write_model(
         method=method,
         classes=plan.classes,
         good=plan.good,
+        good_folders=plan.good_folders,
         demo=demo,
         backbone=backbone,
         crop=crop,
         extractor=extractor,
         rule=plan.rule,
         held_out=held_out,
-        validation=validation,
+        validation=validation.model_copy(update={"masks": masks}),
         notes=(*plan.notes, *_name_strays(plan, foreign)),
         self_test_logits=Session(graph.SerializeToString())
         .run(test_input, OUTPUT_NAME)[0]

@@ -6,7 +6,7 @@ from cropline_models.info import EXPLAIN_NAME, HEAT_NAME, OUTPUT_NAME
 from cropline_models.pictures import map_pictures, read_picture
 from cropline_models.progress import Progress
 from cropline_models.training.augment import one_showing
-from cropline_models.training.perceptron import fit_perceptron
+from cropline_models.training.perceptron import difference, fit_perceptron
 from cropline_models.training.pixels import Pixels
 from cropline_models.training.plan import Plan
 from cropline_models.training.trunk import Trunk
@@ -34,8 +34,8 @@ def add_heat(trunk: Trunk, plan: Plan, progress: Progress) -> None:
         return pixels.read(one_showing(picture, trunk.side_px, seed), places)
 
     rows = np.vstack(list(map_pictures(read, range(len(chosen)), "Mapping defects", progress)))
-    *layers, (kernel, bias) = fit_perceptron(rows, is_bad[chosen].repeat(_PLACES), _WIDTHS, _STEPS)
-    layers.append((np.diff(kernel), np.diff(bias) - np.float32(_HALF_LIT_LOG_ODDS)))
+    layers = fit_perceptron(rows, is_bad[chosen].repeat(_PLACES), _WIDTHS, _STEPS)
+    layers = difference(layers, _HALF_LIT_LOG_ODDS)
     shape = (1, 1, pixels.grid_px, pixels.grid_px)
 
     def build() -> str:

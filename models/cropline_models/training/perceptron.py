@@ -52,3 +52,9 @@ def _gradients(layers: Layers, rows: Floats, labels: NDArray[Any]) -> list[Float
         if given is not rows:
             error = (error @ kernel.T) * (given > 0)
     return gradients
+
+
+def difference(layers: Layers, less: float = 0.0) -> Layers:
+    """From a network of two classes, one that gives the log-odds of the second."""
+    *hidden, (kernel, bias) = layers
+    return [*hidden, (np.diff(kernel), np.diff(bias) - np.float32(less))]

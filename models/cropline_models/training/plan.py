@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,22 @@ MIN_ITEMS = 3
 _COLLECT = "Collect 20 or more items of each class, each class in a folder of its own."
 
 
+class Asked(NamedTuple):
+    """The options that every method has."""
+
+    good: tuple[str, ...]
+    group_by: str | None
+    views: int | None
+    k: int
+    max_good_lost: float | None
+    max_bad_passed: float | None
+
+    def rule(self, items: Sequence[Item]) -> Rule:
+        usual = statistics.median_high(len(item.views) for item in items)
+        views = usual if self.views is None else self.views
+        return Rule(views, self.k, self.max_good_lost, self.max_bad_passed)
+
+
 @dataclass(frozen=True)
 class Plan:
     items: Sequence[Item]
@@ -33,6 +49,7 @@ class Plan:
     """A number for each item. Items with the same number are held out together."""
     rule: Rule
     notes: Sequence[str] = ()
+    good_folders: tuple[str, ...] = ()
 
     @property
     def paths(self) -> list[Path]:
@@ -90,7 +107,7 @@ def make_plan(
             f"{source} has only the class {classes[0]}, and training needs good and bad. {_COLLECT}"
             " With no bad items yet, train with --good-only."
         )
-    rule = Rule(usual_views(items) if views is None else views, k, max_good_lost, max_bad_passed)
+    rule = Asked((), group_by, views, k, max_good_lost, max_bad_passed).rule(items)
     plan = Plan(items, classes, choose_good(classes, good), group(items, group_by), rule)
     _require_enough(plan, source, f"--group-by '{group_by}' puts")
     plan = join_copies(plan, read_test_part(data) if isinstance(data, Path) else [], progress)
@@ -98,10 +115,6 @@ def make_plan(
         plan, f"{source}, without copies of its test part,", "copies of one picture put"
     )
     return plan
-
-
-def usual_views(items: Sequence[Item]) -> int:
-    return statistics.median_high(len(item.views) for item in items)
 
 
 def join_copies(plan: Plan, test_part: Sequence[Item], progress: Progress) -> Plan:

@@ -2,6 +2,7 @@
 
 from cropline_models.calibration import Rule
 from cropline_models.info import ModelInfo
+from cropline_models.masks import describe_masks
 
 
 def summarise(info: ModelInfo) -> dict[str, str]:
@@ -22,6 +23,7 @@ def summarise(info: ModelInfo) -> dict[str, str]:
         if result.bad_passed is None
         else f"{result.bad_passed:.1%} of {len(info.held_out.bad)} items",
     }
+    rows |= describe_masks(result.masks)
     notes = list(info.notes)
     if result.extrapolated:
         notes.append(
