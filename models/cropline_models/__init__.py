@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cropline_models.fusion import Prediction
-    from cropline_models.model import Model, load
+    from cropline_models.loading import load
+    from cropline_models.model import Model
     from cropline_models.vegetation import find_vegetation
 
 __all__ = ["Model", "Prediction", "find_vegetation", "load"]
@@ -16,7 +17,7 @@ __all__ = ["Model", "Prediction", "find_vegetation", "load"]
 _MODULE_BY_EXPORT = {
     "Model": "model",
     "Prediction": "fusion",
-    "load": "model",
+    "load": "loading",
     "find_vegetation": "vegetation",
 }
 

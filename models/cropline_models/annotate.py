@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cropline_models.masks import DEFECT, STEM_END, Mask
 from cropline_models.pictures import Bgr
 
 _MARK_BGR = (255, 0, 255)  # No fruit or leaf has this colour.
+_ITEM_BGR, _STEM_END_BGR = (255, 255, 0), (255, 64, 0)
 _TINT_FROM, _OUTLINE_FROM = 64, 128
 _MAX_TINT = 0.35
 
@@ -18,7 +20,18 @@ def draw(bgr: Bgr, defect_map: NDArray[np.uint8]) -> Bgr:
     heat = cv2.resize(defect_map, bgr.shape[1::-1], interpolation=cv2.INTER_LINEAR)
     tint = np.interp(heat, (_TINT_FROM, 255), (0, _MAX_TINT)).astype(np.float32)
     drawn = cv2.blendLinear(np.full_like(bgr, _MARK_BGR), bgr, tint, 1 - tint)
-    inside = (heat >= _OUTLINE_FROM).view(np.uint8)
-    outlines, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    cv2.drawContours(drawn, outlines, -1, _MARK_BGR, max(1, max(bgr.shape) // 300))
+    _outline(cast(Bgr, drawn), heat >= _OUTLINE_FROM, _MARK_BGR)
     return cast(Bgr, drawn)
+
+
+def draw_mask(bgr: Bgr, mask: Mask) -> Bgr:
+    """The same for defects, with the item outlined in cyan and stem ends in blue."""
+    drawn = draw(bgr, (mask == DEFECT) * np.uint8(255))
+    _outline(drawn, mask > 0, _ITEM_BGR)
+    _outline(drawn, mask == STEM_END, _STEM_END_BGR)
+    return drawn
+
+
+def _outline(bgr: Bgr, inside: NDArray[np.bool_], colour_bgr: tuple[int, int, int]) -> None:
+    outlines, _ = cv2.findContours(inside.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(bgr, outlines, -1, colour_bgr, max(1, max(bgr.shape) // 300))

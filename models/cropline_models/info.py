@@ -76,6 +76,8 @@ class ModelInfo(_Section):
     held_out: HeldOut = Field(repr=False)
     validation: Validation
     self_test_logits: tuple[float, ...]
+    shifts: dict[str, float] = {}
+    """For each produce of a chain, what is taken off the log-odds of its model."""
     notes: tuple[str, ...] = Field(default=(), exclude=True)
     """For whoever trained it. They name that person's files, so they are not stored."""
 
@@ -88,17 +90,19 @@ class ModelInfo(_Section):
     def _check_classes(self) -> Self:
         if not self.good or not set(self.good) < set(self.classes):
             raise ValueError("some classes, but not all, must be good")
-        if len(self.self_test_logits) != len(self.classes):
+        if bool(self.shifts) != (self.method == "chain"):
+            raise ValueError("a chain, and only a chain, has members")
+        if not self.shifts and len(self.self_test_logits) != len(self.classes):
             raise ValueError("the self-test must have one value a class")
         return self
 
 
-def parse_info(metadata: Mapping[str, str]) -> ModelInfo:
+def parse_info(metadata: Mapping[str, str], key: str = METADATA_KEY) -> ModelInfo:
     """Read ONNX metadata. An error's message continues a sentence that starts with the file."""
-    if METADATA_KEY not in metadata:
+    if key not in metadata:
         raise InputError("is an ONNX file, but not a cropline model. Make one with cropline train.")
     try:
-        fields = json.loads(metadata[METADATA_KEY])
+        fields = json.loads(metadata[key])
         if (version := fields["format_version"]) == FORMAT_VERSION:
             return ModelInfo.model_validate(fields)
     except (json.JSONDecodeError, KeyError, TypeError, ValidationError) as error:

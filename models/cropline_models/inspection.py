@@ -21,6 +21,13 @@ class Inspection:
     problems: tuple[str, ...]
     """Why each failed view failed."""
 
+    @property
+    def reason(self) -> str | None:
+        """Why the item is uninspected."""
+        if self.decision.verdict != "uninspected":
+            return None
+        return "unreadable" if self.problems else "foreign"
+
 
 @dataclass(frozen=True)
 class Inspector:
@@ -50,7 +57,7 @@ class Inspector:
         return Inspection(fuse(views, threshold, k), threshold, tuple(views), tuple(problems))
 
     def _classify(self, path: Path) -> Prediction:
-        picture = read_picture(path)
+        picture = read_picture(path, self.model.min_side_px)
         if picture.max() <= _BLACK_LEVEL:
             raise InputError(f"{path} is black. Take it again with the light on, or remove it.")
         return self.model.classify(picture)

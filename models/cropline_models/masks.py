@@ -40,14 +40,14 @@ def diseased_share(mask: Mask) -> float:
     return np.count_nonzero(mask == DEFECT) / max(np.count_nonzero(mask), 1)
 
 
-def overlaps(found: Mask, truth: Mask) -> NDArray[np.float64]:
+def overlaps(found: Mask, truth: Mask) -> list[float]:
     """Pixels of the item in both masks and in either, those of defects, and the share's error."""
     pairs = [(found != BACKGROUND, truth != BACKGROUND), (found == DEFECT, truth == DEFECT)]
     counts = [np.count_nonzero(each) for one, other in pairs for each in (one & other, one | other)]
-    return np.array([*counts, abs(diseased_share(found) - diseased_share(truth))])
+    return [*map(float, counts), abs(diseased_share(found) - diseased_share(truth))]
 
 
-def mask_scores(by_picture: Sequence[NDArray[np.float64]]) -> dict[str, float]:
+def mask_scores(by_picture: Sequence[Sequence[float]]) -> dict[str, float]:
     """From each picture's `overlaps`: IoU over all pixels, and the mean error of the share."""
     item_both, item_either, both, either, error = np.mean(by_picture, axis=0).tolist()
     return {

@@ -1,4 +1,4 @@
-"""Loading a model file and classifying pictures with it."""
+"""Classifying pictures with a model."""
 
 import hashlib
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from cropline_models.info import (
     MASK_NAME,
     OUTPUT_NAME,
     Crop,
-    parse_info,
+    ModelInfo,
     self_test_picture,
 )
 from cropline_models.masks import Mask, enlarge_labels
@@ -38,15 +38,10 @@ _SELF_TEST_TOLERANCE = 0.02  # Of the largest logit; processors round differentl
 class Model:
     """A classifier that has passed its self-test. Any number of threads may share it."""
 
-    def __init__(self, onnx: bytes, threads: int = 1) -> None:
-        self.sha256 = hashlib.sha256(onnx).hexdigest()
-        try:
-            self._session = Session(onnx, threads)
-        except Exception as error:  # onnxruntime's errors share no other base class.
-            raise InputError(
-                "is damaged, or not a self-contained ONNX file. Name a model from cropline train."
-            ) from error
-        self.info = parse_info(self._session.metadata)
+    def __init__(self, session: Session, info: ModelInfo, sha256: str) -> None:
+        self._session, self.info, self.sha256 = session, info, sha256
+        # A photograph may be decoded this small and give the same answer.
+        self.min_side_px = None if info.extractor else 2 * info.crop.side_px
         self._input = graph_input(self.info.crop, self.info.extractor)
         self._outputs = [OUTPUT_NAME, *self._session.outputs & {FOREIGN_NAME}]
         if not self._passes_self_test():
@@ -131,17 +126,3 @@ def graph_input(crop: Crop, extractor: dict[str, Any] | None) -> Callable[[Bgr],
         return np.asarray(extract(bgr), np.float32)[None]
 
     return features
-
-
-def load(path: str | PathLike[str], threads: int = 1) -> Model:
-    """Load a model file. `threads` also sizes OpenCV's pool, which the whole process shares."""
-    if threads < 1:
-        raise InputError(f"threads must be 1 or more, not {threads}.")
-    try:
-        model = Model(Path(path).read_bytes(), threads)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Name a model from cropline train.") from None
-    except InputError as error:
-        raise InputError(f"{path} {error}") from error
-    cv2.setNumThreads(threads)
-    return model

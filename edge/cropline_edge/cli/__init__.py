@@ -11,6 +11,7 @@ import typer
 
 from cropline_edge.cli import (
     calibrate_commands,
+    chain_command,
     cloud_commands,
     commission_commands,
     compare_commands,
@@ -51,6 +52,7 @@ app.add_typer(demo_command.app)
 app.add_typer(simulation_commands.app)
 app.add_typer(model_commands.app)
 app.add_typer(import_command.app)
+app.add_typer(chain_command.app)
 app.add_typer(segment_command.app)
 app.add_typer(measure_command.app)
 app.add_typer(compare_commands.app)

@@ -93,7 +93,8 @@ def compare(
     from cropline_models.classical.survey import choose_preparation
     from cropline_models.dataset import as_text
     from cropline_models.files import check_writable, write_atomically
-    from cropline_models.training.backbone import HubUnreachable, choose_weights
+    from cropline_models.training.backbone import choose_weights
+    from cropline_models.training.hub import HubUnreachable
 
     sets = list(dict.fromkeys(map(parse_features, feature_sets or [*FEATURES, READABLE])))
     names = list(dict.fromkeys(map(parse_classifier, classifiers or CLASSIFIERS)))

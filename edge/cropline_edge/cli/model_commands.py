@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cropline_edge.cli.output import JsonFlag, print_json, print_rows, shown
+from cropline_models.errors import InputError
 from cropline_models.progress import Progress, quiet
 
 if TYPE_CHECKING:
     from cropline_models.info import ModelInfo
+    from cropline_models.inspection import Inspection
+    from cropline_models.training.recipe import Trained
 
 app = typer.Typer()
 
@@ -70,6 +73,16 @@ Backbone = Annotated[
 def train(
     data: DataFolder,
     output: OutputModel,
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Fine-tune a larger network. Minutes, and needs torch.")
+    ] = False,
+    good_only: Annotated[
+        bool, typer.Option("--good-only", help="Learn from good items alone, and reject the unusual.")
+    ] = False,
+    masks: Annotated[
+        bool,
+        typer.Option("--masks", help="Learn pixels from DATA/images, and DATA/masks or a COCO file."),
+    ] = False,
     good: Good = None,
     group_by: GroupBy = None,
     views: Views = None,
@@ -83,10 +96,15 @@ def train(
     from cropline_models import training
     from cropline_models.training.backbone import choose_weights
 
+    flags: dict[Trained, bool] = {"deep": deep, "good-only": good_only, "masks": masks}
+    method, *others = [name for name, given in flags.items() if given] or ["quick"]
+    if others:
+        raise InputError(f"--{method} and --{others[0]} are different methods. Give one.")
     with progress_bars() as progress:
         info = training.train(
             data,
             output,
+            method=method,
             backbone=partial(choose_weights, backbone, progress),
             good=good or (),
             group_by=group_by,
@@ -108,6 +126,7 @@ def print_trained(
     files = {"model": shown(output), "report": shown(report_path(output))}
     if as_json:
         described = info.model_dump(include={"classes", "good", "method", "backbone"})
+        described["notes"] = info.notes
         print_json(
             files | described | asdict(info.rule) | info.validation.model_dump() | (more or {})
         )
@@ -120,6 +139,13 @@ def print_trained(
 def evaluate(
     model: ModelFile,
     data: DataFolder,
+    good: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CLASS",
+            help="For a good-only or masks model: a good folder, or the item's COCO category.",
+        ),
+    ] = None,
     k: CondemningViews = None,
     max_good_lost: MaxGoodLost = None,
     max_bad_passed: MaxBadPassed = None,
@@ -128,10 +154,11 @@ def evaluate(
     """Score a model on labelled pictures that it was not trained on."""
     from cropline_models import evaluation, load
     from cropline_models.inspection import Inspector
+    from cropline_models.masks import describe_masks
 
     inspector = Inspector(load(model), k, max_good_lost, max_bad_passed)
     with progress_bars() as progress:
-        result = evaluation.evaluate(inspector, data, progress)
+        result = evaluation.evaluate(inspector, data, progress, good or ())
     if as_json:
         print_json(asdict(result))
         return
@@ -142,7 +169,9 @@ def evaluate(
             "Good lost": _share(result.good_lost, result.good_items),
             "Bad passed": _share(result.bad_passed, result.bad_items),
             "Item AUROC": "needs good and bad" if result.auroc is None else f"{result.auroc:.3f}",
+            "Foreign": f"{result.foreign} items",
         }
+        | describe_masks(result.masks)
     )
 
 
@@ -153,6 +182,9 @@ def inspect(
         list[Path],
         typer.Argument(metavar="PATH...", help="A picture, or a folder of one item's views."),
     ],
+    annotate: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save each picture with its defects drawn.")
+    ] = None,
     k: CondemningViews = None,
     max_good_lost: MaxGoodLost = None,
     max_bad_passed: MaxBadPassed = None,
@@ -161,20 +193,33 @@ def inspect(
     """Give each item a verdict: pass, reject or uninspected."""
     from cropline_models import load
     from cropline_models.inspection import Inspector, find_views
+    from cropline_models.annotated_files import choose_names, save_annotated
+    from cropline_models.pictures import map_pictures
 
     inspector = Inspector(load(model), k, max_good_lost, max_bad_passed)
-    for path, views in [(path, find_views(path)) for path in paths]:
+    items = [(path, find_views(path)) for path in paths]
+    drawn = choose_names(inspector.model, items, annotate) if annotate else {}
+
+    def judge(views: list[Path]) -> "Inspection":
         inspection = inspector.inspect(views)
+        for view, prediction in zip(views, inspection.views, strict=True):
+            if drawn and prediction:
+                save_annotated(inspector.model, view, drawn[view])
+        return inspection
+
+    inspections = map_pictures(judge, [views for _, views in items], "Inspecting")
+    for (path, views), inspection in zip(items, inspections, strict=True):
         for problem in inspection.problems:
             print(f"cropline: {problem}", file=sys.stderr)
         decision, item = inspection.decision, shown(path)
         if as_json:
             details = {"views": len(views), "threshold": inspection.threshold}
-            print_json({"item": item} | asdict(decision) | details)
+            print_json({"item": item} | asdict(decision) | details | {"reason": inspection.reason})
         else:
             width = max(map(len, inspector.model.info.classes))
             score = "-" if decision.score is None else f"{decision.score:.3f}"
-            print(f"{decision.verdict:11}  {decision.label or '-':{width}}  {score:5}  {item}")
+            label = decision.label or inspection.reason
+            print(f"{decision.verdict:11}  {label:{width}}  {score:5}  {item}")
 
 
 @contextmanager

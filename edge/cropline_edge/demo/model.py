@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 def train_demo_model(output: Path, field: bool = False) -> None:
     """For a `field`, the fruit are green and lie on soil, where they stand for plants."""
     from cropline_models.training import train
-    from cropline_models.training.backbone import HubUnreachable, hub_weights, random_weights
+    from cropline_models.training.backbone import hub_weights, random_weights
+    from cropline_models.training.hub import HubUnreachable
 
     try:
         weights = hub_weights(HUB_TIMEOUT_S)

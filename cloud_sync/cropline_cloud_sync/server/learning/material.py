@@ -12,6 +12,8 @@ from cropline_cloud_sync.server.database import Row
 from cropline_cloud_sync.server.learning.comparison import Kind, weigh
 from cropline_cloud_sync.server.storage import picture_key
 from cropline_models.errors import InputError
+from cropline_models.info import UNUSUAL
+from cropline_models.masked_data import DEFECTIVE
 
 MIN_TRAINING_A_SIDE, MIN_A_KNOWN_DEFECT = 5, 3
 
@@ -54,7 +56,8 @@ def gather(db: sa.Connection, crop_id: int) -> Material:
         )
     # The test can't show the loss of a defect that the line doesn't carry just now.
     examples = Counter(row.label for row in training)
-    defects = [name for name in profile.classes if name not in profile.good]
+    # A good-only or masks model names no defect, so a person's labels may be any.
+    defects = [name for name in profile.classes if name not in [*profile.good, UNUSUAL, DEFECTIVE]]
     if rare := [name for name in defects if examples[name] < MIN_A_KNOWN_DEFECT]:
         raise InputError(
             f"a new model would forget {', '.join(rare)}, with under {MIN_A_KNOWN_DEFECT} items to "

@@ -24,6 +24,7 @@ from cropline_cloud_sync.server.storage import model_key
 from cropline_models.dataset import Item
 from cropline_models.errors import InputError
 from cropline_models.fusion import fuse
+from cropline_models.loading import parse_model
 from cropline_models.model import Model
 from cropline_models.pictures import read_picture
 from cropline_models.progress import Progress, quiet
@@ -101,9 +102,9 @@ def _train_and_test(
         extract=extract,
         **profile.budget.model_dump(),
     )
-    candidate = Model(onnx := output.read_bytes())
+    candidate = parse_model(onnx := output.read_bytes())
     if material.has_current_file:
-        current = Model(home.storage.read(model_key(profile.model)))
+        current = parse_model(home.storage.read(model_key(profile.model)))
         before = _rejections(current, profile.current.threshold, profile.k, held_out, progress)
     else:
         before = [

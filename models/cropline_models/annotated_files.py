@@ -1,0 +1,47 @@
+"""Saving pictures with their defects drawn, for `inspect --annotate`."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+import cv2
+
+from cropline_models.annotate import draw, draw_mask
+from cropline_models.errors import InputError
+from cropline_models.files import write_atomically
+from cropline_models.model import Model
+from cropline_models.pictures import read_picture
+
+
+def choose_names(
+    model: Model, views_by_item: Sequence[tuple[Path, list[Path]]], folder: Path
+) -> dict[Path, Path]:
+    """A file in `folder` for each view. Pictures that share a name get a number."""
+    if model.info.method in ("imported", "classical"):
+        raise InputError(
+            f"a model that is {model.info.method} can't tell where a defect is. Leave out --annotate."
+        )
+    sources = {p.resolve() for _, views in views_by_item for v in views for p in (v.parent, v)}
+    names: dict[Path, Path] = {}
+    taken = set()
+    for item, views in views_by_item:
+        inside = folder / item.resolve().name if item.is_dir() else folder
+        for view in (view for view in views if view not in names):
+            options = (inside / f"{view.stem}{f'-{n}' * (n > 1)}.jpg" for n in count(1))
+            names[view] = next(path for path in options if str(path).casefold() not in taken)
+            taken.add(str(names[view]).casefold())
+            if {inside.resolve(), names[view].resolve()} & sources:
+                raise InputError(
+                    f"{inside} holds pictures to inspect. Give --annotate another folder."
+                )
+    return names
+
+
+def save_annotated(model: Model, view: Path, target: Path) -> None:
+    picture = read_picture(view)
+    if model.info.method == "masks":
+        picture = draw_mask(picture, model.segment(picture))
+    elif (defect_map := model.defect_map(picture)) is not None:
+        picture = draw(picture, defect_map)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(target, cv2.imencode(".jpg", picture)[1].tobytes())
