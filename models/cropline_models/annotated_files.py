@@ -19,7 +19,7 @@ def choose_names(
     """A file in `folder` for each view. Pictures that share a name get a number."""
     if model.info.method in ("imported", "classical"):
         raise InputError(
-            f"a model that is {model.info.method} can't tell where a defect is. Leave out --annotate."
+            f"{model.info.method} models can't tell where a defect is. Leave out --annotate."
         )
     sources = {p.resolve() for _, views in views_by_item for v in views for p in (v.parent, v)}
     names: dict[Path, Path] = {}

@@ -37,7 +37,7 @@ def read_mask(path: str | PathLike[str]) -> Mask:
 
 
 def diseased_share(mask: Mask) -> float:
-    return np.count_nonzero(mask == DEFECT) / max(np.count_nonzero(mask), 1)
+    return int(np.count_nonzero(mask == DEFECT)) / max(int(np.count_nonzero(mask)), 1)
 
 
 def overlaps(found: Mask, truth: Mask) -> list[float]:

@@ -1,12 +1,9 @@
 """Classifying pictures with a model."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import cv2

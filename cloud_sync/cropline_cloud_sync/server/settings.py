@@ -37,6 +37,7 @@ class Settings(BaseModel):
     storage: str | None = None
     dask: str | None = None
     backbone: str | None = None
+    deep: bool = False
     retrain_after_labels: int = Field(200, ge=0)
     auto_rollout: bool = False
     shadow_items: int = Field(100, ge=10)

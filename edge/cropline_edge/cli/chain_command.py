@@ -77,4 +77,4 @@ def chain(
         "Produce recognised": f"{accuracy:.1%} of held-out pictures",
         "Views": str(info.rule.views),
     }
-    print_rows(rows | {"Note": note for note in info.notes} | {"Model": as_text(output)})
+    print_rows(rows | dict(zip(["Note"], info.notes, strict=False)) | {"Model": as_text(output)})

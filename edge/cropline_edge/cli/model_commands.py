@@ -77,11 +77,14 @@ def train(
         bool, typer.Option("--deep", help="Fine-tune a larger network. Minutes, and needs torch.")
     ] = False,
     good_only: Annotated[
-        bool, typer.Option("--good-only", help="Learn from good items alone, and reject the unusual.")
+        bool,
+        typer.Option("--good-only", help="Learn from good items alone, and reject the unusual."),
     ] = False,
     masks: Annotated[
         bool,
-        typer.Option("--masks", help="Learn pixels from DATA/images, and DATA/masks or a COCO file."),
+        typer.Option(
+            "--masks", help="Learn pixels from DATA/images, and DATA/masks or a COCO file."
+        ),
     ] = False,
     good: Good = None,
     group_by: GroupBy = None,
@@ -90,6 +93,12 @@ def train(
     max_good_lost: MaxGoodLost = None,
     max_bad_passed: MaxBadPassed = None,
     backbone: Backbone = None,
+    teacher: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR", help="For --deep: a folder with DINOv2's model.safetensors, or `none`."
+        ),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a model, calibrate it for whole items, and write a report beside it."""
@@ -105,6 +114,7 @@ def train(
             data,
             output,
             method=method,
+            teacher=teacher,
             backbone=partial(choose_weights, backbone, progress),
             good=good or (),
             group_by=group_by,
@@ -192,8 +202,8 @@ def inspect(
 ) -> None:
     """Give each item a verdict: pass, reject or uninspected."""
     from cropline_models import load
-    from cropline_models.inspection import Inspector, find_views
     from cropline_models.annotated_files import choose_names, save_annotated
+    from cropline_models.inspection import Inspector, find_views
     from cropline_models.pictures import map_pictures
 
     inspector = Inspector(load(model), k, max_good_lost, max_bad_passed)

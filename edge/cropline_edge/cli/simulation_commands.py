@@ -63,7 +63,7 @@ def simulate(
     from cropline_edge.sim.rendered import RenderedProduce
     from cropline_edge.sim.simulation import Simulation, plant_for, simulated, with_modbus
     from cropline_edge.station.any_green import AnyGreen
-    from cropline_models.model import Model, load
+    from cropline_models import Model, load
 
     console = Console(stderr=True)
     with tempfile.TemporaryDirectory() as scratch:

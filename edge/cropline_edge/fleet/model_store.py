@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Collection
 from pathlib import Path
 
+from cropline_models import Model, load
 from cropline_models.errors import InputError
 from cropline_models.files import move_into_place
-from cropline_models.model import Model, load
 
 FOLDER_NAME = "models"
 

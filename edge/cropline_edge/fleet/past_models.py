@@ -9,6 +9,7 @@ from cropline_edge.config.load import load_draft
 from cropline_edge.fleet.model_store import FOLDER_NAME
 from cropline_edge.fleet.recipes import read_recipe, recipe_paths
 from cropline_models.errors import InputError
+from cropline_models.loading import parse_model
 from cropline_models.model import Model
 
 
@@ -17,7 +18,7 @@ def past_model(sha256: str, data_dir: Path, config_path: Path | None) -> Model |
     for path in _model_files(data_dir, config_path):
         with suppress(OSError, InputError):
             if hashlib.sha256(onnx := path.read_bytes()).hexdigest() == sha256:
-                return Model(onnx)
+                return parse_model(onnx)
     return None
 
 

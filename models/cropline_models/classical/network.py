@@ -11,7 +11,7 @@ from cropline_models import training
 from cropline_models.classical.sample import Array
 from cropline_models.classical.split import Split
 from cropline_models.dataset import Item
-from cropline_models.model import load
+from cropline_models.loading import load
 from cropline_models.pictures import map_pictures, read_picture
 from cropline_models.progress import Progress, quiet
 from cropline_models.training.backbone import Weights

@@ -144,7 +144,7 @@ class Batch:
     def _labeller(self, method: str | None) -> Labeller:
         if method:
             return labeller(method, self.empty_scene(method))
-        from cropline_models.model import load
+        from cropline_models.loading import load
 
         assert self.model
         model = load(self.model)

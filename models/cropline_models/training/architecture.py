@@ -1,4 +1,4 @@
-"""The layers of MobileNetV3-small up to stride 16, under timm's names."""
+"""The layers of MobileNetV3-small, under timm's names."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -59,10 +59,18 @@ BLOCKS = (
     Block("blocks.3.0", 40, 120, 32, 48, 5, 1, "HardSwish"),
     Block("blocks.3.1", 48, 144, 40, 48, 5, 1, "HardSwish"),
 )
+# Only the deep recipe goes on to stride 32.
+LATE_BLOCKS = (
+    Block("blocks.4.0", 48, 288, 72, 96, 5, 2, "HardSwish"),
+    Block("blocks.4.1", 96, 576, 144, 96, 5, 1, "HardSwish"),
+    Block("blocks.4.2", 96, 576, 144, 96, 5, 1, "HardSwish"),
+)
+LAST = Layer("blocks.5.0.conv", (576, 96, 1, 1), "blocks.5.0.bn1")
 MAP_BY_BLOCK = {"blocks.0.0": "stride4", "blocks.1.1": "stride8", "blocks.3.1": "stride16"}
 
 
 def all_layers() -> Iterator[Layer]:
     yield STEM
-    for block in BLOCKS:
+    for block in BLOCKS + LATE_BLOCKS:
         yield from block.layers.values()
+    yield LAST

@@ -67,9 +67,8 @@ def showing_with_mask(
         size_px = int(random.integers(_SIZES_PX[1][0], 2 * side_px))
         picture, mask = to_square(picture[rows, columns], size_px), mask[rows, columns]
     square = to_square(picture, side_px)
-    truth = cv2.resize(mask, (side_px, side_px), interpolation=cv2.INTER_NEAREST_EXACT)
+    truth = cast(Mask, cv2.resize(mask, square.shape[:2], interpolation=cv2.INTER_NEAREST_EXACT))
     if index:
         square = cast(Bgr, cv2.convertScaleAbs(square, alpha=random.uniform(*_EXPOSURES[::3])))
     mirror = -1 if index and random.random() < 0.5 else 1
-    square, truth = (np.rot90(each, turns)[::mirror].copy() for each in (square, truth))
-    return square, cast(Mask, truth)
+    return np.rot90(square, turns)[::mirror].copy(), np.rot90(truth, turns)[::mirror].copy()

@@ -1,5 +1,6 @@
 """Fitting the linear head, and scaling its outputs into logits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,30 +27,39 @@ class Head:
     bias: Floats
     held_out_logits: Floats
     """Pictures by showings by classes, each from a head that never saw the picture's group."""
+    labels: NDArray[np.intp]
 
 
-def fit_head(features: Floats, embedding: Embedding, plan: Plan, progress: Progress) -> Head:
-    """Fit a head to a table of pictures by showings by features, which is used up."""
+def fit_head(
+    features: Floats, embedding: Embedding, plan: Plan, judged: Sequence[bool], progress: Progress
+) -> Head:
+    """Fit a head to a table of pictures by showings by features, which is used up.
+
+    Every choice is made by the held-out scores of the `judged` items.
+    """
     progress("Fitting", 0, 3)
     ridge = Ridge(features, plan.by_picture(plan.groups), embedding)
     progress("Fitting", 1, 3)
-    labels = plan.by_picture(plan.labels)
-    head = _fit(ridge, labels, plan)
+    kept = plan.by_picture(judged) > 0
+
+    def fit(labels: NDArray[np.intp]) -> Head:
+        targets = np.eye(len(plan.classes), dtype=np.float32)[labels]
+        trials = {penalty: ridge.held_out(targets, penalty) for penalty in _PENALTIES}
+        penalty = min(trials, key=lambda p: np.square(trials[p] - targets[:, None])[kept].mean())
+        gain = choose_gain(trials[penalty][kept], targets[kept], sum(judged))
+        kernel, bias = ridge.fit(targets, penalty)
+        return Head(gain * kernel, gain * bias, gain * trials[penalty], labels)
+
+    head = fit(plan.by_picture(plan.labels))
     progress("Fitting", 2, 3)
-    if (relabelled := _relabel_clean_sides(head, labels, plan)) is not None:
-        head = max(_fit(ridge, relabelled, plan), head, key=lambda tried: _item_auroc(tried, plan))
+    if (relabelled := _relabel_clean_sides(head, plan)) is not None:
+        head = max(
+            fit(relabelled),
+            head,
+            key=lambda tried: _item_auroc(tried.held_out_logits[kept], plan.only(judged)),
+        )
     progress("Fitting", 3, 3)
     return head
-
-
-def _fit(ridge: Ridge, labels: NDArray[np.intp], plan: Plan) -> Head:
-    """The head with the penalty that does best on held-out groups."""
-    targets = np.eye(len(plan.classes), dtype=np.float32)[labels]
-    trials = {penalty: ridge.held_out(targets, penalty) for penalty in _PENALTIES}
-    penalty = min(trials, key=lambda tried: np.mean((trials[tried] - targets[:, None]) ** 2))
-    gain = choose_gain(trials[penalty], targets, len(plan.items))
-    kernel, bias = ridge.fit(targets, penalty)
-    return Head(gain * kernel, gain * bias, gain * trials[penalty])
 
 
 def choose_gain(outputs: Floats, targets: Floats, item_count: int) -> np.float32:
@@ -64,7 +74,7 @@ def choose_gain(outputs: Floats, targets: Floats, item_count: int) -> np.float32
 
 
 def _relabel_clean_sides(
-    head: Head, labels: NDArray[np.intp], plan: Plan
+    head: Head, plan: Plan
 ) -> NDArray[np.intp] | None:
     """Labels in which the clean sides of bad items are good, if there are many such sides.
 
@@ -80,10 +90,10 @@ def _relabel_clean_sides(
         return None
     good = np.array([plan.classes.index(name) for name in plan.good])
     likeliest_good = good[head.held_out_logits[:, :, good].mean(axis=1).argmax(axis=1)]
-    return np.where(clean, likeliest_good, labels)
+    return np.where(clean, likeliest_good, head.labels)
 
 
-def _item_auroc(head: Head, plan: Plan) -> float:
-    worst = [views.max(axis=0) for views in plan.by_item(plan.log_odds(head.held_out_logits))]
+def _item_auroc(logits: Floats, plan: Plan) -> float:
+    worst = [views.max(axis=0) for views in plan.by_item(plan.log_odds(logits))]
     good, bad = plan.good_and_bad(worst)
     return auroc(np.concatenate(good).tolist(), np.concatenate(bad).tolist())

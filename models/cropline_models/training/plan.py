@@ -4,6 +4,7 @@ import re
 import statistics
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -66,6 +67,10 @@ class Plan:
     def by_picture(self, by_item: Sequence[int]) -> NDArray[np.intp]:
         """Repeat each item's value for each of its views."""
         return np.repeat(np.array(by_item, np.intp), [len(item.views) for item in self.items])
+
+    def only(self, kept: Sequence[bool]) -> "Plan":
+        items, groups = list(compress(self.items, kept)), list(compress(self.groups, kept))
+        return replace(self, items=items, groups=groups)
 
     def folds(self, count: int = 4) -> list[int]:
         """Deal the groups out, class by class, and give each item's fold."""

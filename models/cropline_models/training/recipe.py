@@ -28,6 +28,7 @@ def train(
     *,
     backbone: Weights | Callable[[], Weights],
     method: Trained = "quick",
+    teacher: str | None = None,
     good: Iterable[str] = (),
     group_by: str | None = None,
     views: int | None = None,
@@ -55,6 +56,11 @@ def train(
     elif method == "quick":
         plan = make_plan(source, **asked._asdict(), progress=progress)
         fit = partial(fit_quick, plan, extract=extract)
+    elif method == "deep":
+        from cropline_models.training.deep import fit_deep
+
+        plan = make_plan(source, **asked._asdict(), progress=progress)
+        fit = partial(fit_deep, plan, teacher=teacher)
     else:
         raise ValueError(f"there is no method {method!r} for this data")
     weights = backbone() if callable(backbone) else backbone

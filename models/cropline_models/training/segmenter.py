@@ -24,7 +24,7 @@ from cropline_models.training.plan import MIN_ITEMS, Plan
 from cropline_models.training.ridge import Floats
 from cropline_models.training.trunk import MEANS_NAME, Trunk
 
-SIDE_PX = 256
+SIDE_PX = 384
 _MAPS = ["stride16", "stride8", "stride4", "stride2"]
 _SHOWINGS, _PLACES = 800, 600
 _WIDTHS, _STEPS = (32, 16, len(NAMES)), 5000
@@ -148,4 +148,4 @@ def _places(
 
 
 def _near(region: NDArray[Any]) -> NDArray[np.bool_]:
-    return cast(NDArray[np.bool_], cv2.dilate(region.view(np.uint8), np.ones((_NEAR_PX,) * 2)) > 0)
+    return cv2.dilate(region.view(np.uint8), np.ones((_NEAR_PX,) * 2, np.uint8)) > 0

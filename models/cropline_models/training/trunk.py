@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from cropline_models.info import INPUT_NAME
-from cropline_models.training.architecture import BLOCKS, MAP_BY_BLOCK, STEM, Block, Layer
+from cropline_models.training.architecture import BLOCKS, LAST, LATE_BLOCKS, MAP_BY_BLOCK, STEM, Block, Layer
 from cropline_models.training.backbone import Weights
 from cropline_models.training.graph import FEATURES_NAME, Graph, picture_model
 
@@ -22,9 +22,10 @@ class Trunk(Graph):
     """Its tensors `stride4`, `stride8` and `stride16` are the backbone's feature maps.
 
     `means` holds the channel means of its blocks, and `features` those and statistics of texture.
+    The `whole` backbone adds `stride32`, and its means.
     """
 
-    def __init__(self, weights: Weights, side_px: int, *, texture: bool = True) -> None:
+    def __init__(self, weights: Weights, side_px: int, *, texture: bool = True, whole: bool = False) -> None:
         super().__init__(picture_model(side_px))
         self.side_px = side_px
         self._weights = weights
@@ -45,6 +46,12 @@ class Trunk(Graph):
                 if texture:
                     self._describe(name)
         self._join(self._means, MEANS_NAME)
+        if whole:
+            for block in LATE_BLOCKS:
+                tensor = self._block(tensor, block)
+            tensor, map_px = self.add("HardSwish", self._convolve(tensor, LAST)), -(-map_px // 2)
+            self.name(tensor, "stride32", (1, LAST.shape[0], map_px, map_px))
+            self._textures.append((self.add("GlobalAveragePool", tensor), LAST.shape[0]))
         self._join([(MEANS_NAME, self.shapes[MEANS_NAME][1]), *self._textures], FEATURES_NAME)
 
     def _join(self, parts: list[tuple[str, int]], name: str) -> None:

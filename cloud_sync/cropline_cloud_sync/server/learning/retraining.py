@@ -94,6 +94,7 @@ def _train_and_test(
         training,
         output,
         backbone=partial(choose_weights, backbone, progress),
+        method="deep" if home.settings.deep else "quick",
         good={item.label for item in training} & set(profile.good),
         views=profile.views,
         k=profile.k,
