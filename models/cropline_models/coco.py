@@ -21,7 +21,7 @@ MAX_BYTES = 200_000_000
 _MAX_SIDE_PX = 20_000
 _ITEM_NAMES = {"item", "fruit", "leaf", "produce", *GOOD_NAMES}
 _STEM_END = re.compile(r"(stem|stalk|calyx|pedicel|peduncle|blossom)([-_ ]?end)?s?")
-_SHIFT = 4  # Corners keep a sixteenth of a pixel.
+_FINER = 3
 
 
 class _Part(BaseModel):
@@ -63,10 +63,19 @@ class Drawing:
     def __call__(self) -> Mask:
         mask = np.zeros(self.shape, np.uint8)
         for label, corners in sorted(self.polygons, key=lambda each: each[0] or len(NAMES)):
-            # COCO counts from a pixel's corner, and OpenCV from its middle.
-            fixed = ((corners - 0.5) * 2**_SHIFT).round().astype(np.int32)
-            cv2.fillPoly(mask, [fixed], label, shift=_SHIFT)
+            _fill(mask, corners, label)
         return mask
+
+
+def _fill(mask: Mask, corners: NDArray[np.float32], label: int) -> None:
+    """Label the pixels whose middles lie inside. OpenCV alone would add the outline's too."""
+    left, top = np.floor(corners.min(axis=0)).astype(int).clip(0)
+    right, bottom = np.ceil(corners.max(axis=0)).astype(int).clip(0)
+    part = mask[top:bottom, left:right]
+    if part.size:
+        fine = np.zeros(np.multiply(part.shape, _FINER), np.uint8)
+        cv2.fillPoly(fine, [((corners - (left, top)) * _FINER).astype(np.int32)], 1)
+        part[fine[_FINER // 2 :: _FINER, _FINER // 2 :: _FINER] > 0] = label
 
 
 def read_coco(path: Path, item_names: Iterable[str] = ()) -> tuple[list[Drawing], str]:
@@ -121,9 +130,9 @@ def _label_categories(
             areas[name] += round(cv2.contourArea(corners))
     items = {match_class(name, list(areas)) for name in asked}
     items = items or {name for name in areas if name.casefold() in _ITEM_NAMES}
-    items = items or {
-        name for name, _ in areas.most_common(1) if all(name in dict(each) for each in drawn)
-    }
+    if not items and len(areas) > 1:
+        largest = max(areas, key=areas.__getitem__)
+        items = {largest} if all(largest in dict(each) for each in drawn) else set()
     if not items or None in items:
         raise InputError(
             f"{path}: say which category outlines the whole item with --good CATEGORY. "

@@ -64,3 +64,18 @@ def model_path(data, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "fruit.onnx"
     train(data, path, backbone=random_weights(0))
     return path
+
+
+@pytest.fixture(scope="session")
+def spotted(fruit):
+    """A fruit with one round blemish, and its mask."""
+
+    def draw(centre, radius_px, colour=(20, 40, 80)):
+        picture, mask = fruit(), np.zeros((96, 96), np.uint8)
+        cv2.circle(mask, (48, 48), 46, 1, -1)
+        if radius_px:
+            cv2.circle(picture, centre, radius_px, colour, -1)
+            cv2.circle(mask, centre, radius_px, 2, -1)
+        return picture, mask
+
+    return draw

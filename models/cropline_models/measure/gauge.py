@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from cropline_models.errors import InputError
+from cropline_models.loading import load
 from cropline_models.masks import Mask
 from cropline_models.measure.item import combine
 from cropline_models.measure.outline import (
@@ -28,7 +29,7 @@ from cropline_models.measure.pixels import (
 )
 from cropline_models.measure.pose import Pose, Y
 from cropline_models.measure.view import Measured, Settings, measure_flat, measure_view
-from cropline_models.model import Model, load
+from cropline_models.model import Model
 from cropline_models.pictures import Bgr
 from cropline_models.vegetation import find_vegetation
 

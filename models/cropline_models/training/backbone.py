@@ -1,10 +1,7 @@
 """Where the backbone's weights come from: the model hub, a folder, or a seed."""
 
-import hashlib
 import os
-import threading
 from collections.abc import Mapping
-from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +60,9 @@ def folder_weights(path: str | os.PathLike[str]) -> Weights:
     try:
         digest = sha256_of(file)
         pinned = f"{BACKBONE.repository}@{BACKBONE.revision}"
-        return fold_weights(pinned if digest == BACKBONE.sha256 else f"sha256:{digest}", load_file(file))
+        return fold_weights(
+            pinned if digest == BACKBONE.sha256 else f"sha256:{digest}", load_file(file)
+        )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"{file} does not hold the weights of MobileNetV3-small ({error}). {BACKBONE.remedy}"

@@ -16,6 +16,7 @@ from cropline_models.training.blemishes import paint
 from cropline_models.training.features import extract_features
 from cropline_models.training.finish import Fitted
 from cropline_models.training.gaussian import Gaussian, held_out_distances, some_pictures
+from cropline_models.training.other_plans import GOOD_ONLY_MAX_LOST
 from cropline_models.training.perceptron import Layers, difference, fit_perceptron
 from cropline_models.training.pixels import Pixels
 from cropline_models.training.plan import Plan
@@ -52,6 +53,8 @@ def fit_good_only(plan: Plan, weights: Weights, progress: Progress) -> Fitted:
     signs = np.stack([table[..., 0], np.log(held_out_distances(means, folds, _AXES) + 1e-6)], -1)
     middle, upper = np.quantile(signs, [0.5, _QUANTILE], axis=(0, 1))
     gains = -_MEDIAN_LOG_ODDS / np.maximum(upper - middle, 1e-3)
+    # Together they label as few good views unusual as the default budget loses.
+    upper += np.quantile(((signs - upper) * gains).max(axis=2), 1 - GOOD_ONLY_MAX_LOST) / gains
     log_odds = ((signs - upper) * gains).max(axis=2).astype(np.float32)
 
     trunk = Trunk(weights, SIDE_PX, texture=False)

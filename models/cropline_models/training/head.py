@@ -73,9 +73,7 @@ def choose_gain(outputs: Floats, targets: Floats, item_count: int) -> np.float32
     return np.float32(_GAINS[np.argmin(losses)])
 
 
-def _relabel_clean_sides(
-    head: Head, plan: Plan
-) -> NDArray[np.intp] | None:
+def _relabel_clean_sides(head: Head, plan: Plan) -> NDArray[np.intp] | None:
     """Labels in which the clean sides of bad items are good, if there are many such sides.
 
     A head that must call a clean side bad learns to recognise the fruit instead of the defect.

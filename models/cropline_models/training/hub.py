@@ -41,7 +41,9 @@ class HubFile(NamedTuple):
 
         def download() -> None:
             try:
-                downloaded.set_result(hf_hub_download(self.repository, FILE_NAME, revision=self.revision))
+                downloaded.set_result(
+                    hf_hub_download(self.repository, FILE_NAME, revision=self.revision)
+                )
             except Exception as error:
                 downloaded.set_exception(error)
 

@@ -41,7 +41,8 @@ def plan_good_only(data: Path, asked: Asked, progress: Progress) -> Plan:
     notes = [f"These classes were not looked at: {others}."] if others else []
     groups = group(items, asked.group_by)
     plan = Plan(items, (name, UNUSUAL), (name,), groups, asked.rule(items), notes, good)
-    return _joined(data, plan, [] if flat else read_test_part(data), progress)
+    test_part = [] if flat else [item for item in read_test_part(data) if item.label in good]
+    return _joined(data, plan, test_part, progress)
 
 
 def plan_masks(data: Path, asked: Asked, progress: Progress) -> tuple[Plan, MaskedData]:

@@ -54,7 +54,7 @@ def _gradients(layers: Layers, rows: Floats, labels: NDArray[Any]) -> list[Float
     return gradients
 
 
-def difference(layers: Layers, less: float = 0.0) -> Layers:
+def difference(layers: Layers) -> Layers:
     """From a network of two classes, one that gives the log-odds of the second."""
     *hidden, (kernel, bias) = layers
-    return [*hidden, (np.diff(kernel), np.diff(bias) - np.float32(less))]
+    return [*hidden, (np.diff(kernel), np.diff(bias))]

@@ -7,7 +7,15 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from cropline_models.info import INPUT_NAME
-from cropline_models.training.architecture import BLOCKS, LAST, LATE_BLOCKS, MAP_BY_BLOCK, STEM, Block, Layer
+from cropline_models.training.architecture import (
+    BLOCKS,
+    LAST,
+    LATE_BLOCKS,
+    MAP_BY_BLOCK,
+    STEM,
+    Block,
+    Layer,
+)
 from cropline_models.training.backbone import Weights
 from cropline_models.training.graph import FEATURES_NAME, Graph, picture_model
 
@@ -25,7 +33,9 @@ class Trunk(Graph):
     The `whole` backbone adds `stride32`, and its means.
     """
 
-    def __init__(self, weights: Weights, side_px: int, *, texture: bool = True, whole: bool = False) -> None:
+    def __init__(
+        self, weights: Weights, side_px: int, *, texture: bool = True, whole: bool = False
+    ) -> None:
         super().__init__(picture_model(side_px))
         self.side_px = side_px
         self._weights = weights

@@ -21,7 +21,9 @@ def random_frame(random: np.random.Generator) -> NDArray[np.float64]:
     return np.column_stack([linear, random.uniform(-1, 1, 2) * max(1 - zoom, 0.03)])
 
 
-def view_of(square: Bgr, frame: NDArray[np.float64], side_px: int, random: np.random.Generator) -> Bgr:
+def view_of(
+    square: Bgr, frame: NDArray[np.float64], side_px: int, random: np.random.Generator
+) -> Bgr:
     linear = frame[:, :2] * len(square) / side_px
     shift = (frame[:, 2] + 1) * len(square) / 2 - 0.5 - linear.sum(axis=1) * (side_px - 1) / 2
     view = cv2.warpAffine(

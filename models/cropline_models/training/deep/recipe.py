@@ -33,6 +33,9 @@ def _choose_judged(plan: Plan) -> list[bool]:
     is_bad: NDArray[np.bool_] = np.array(plan.is_bad)
     for count in (5, 4, 3, 2):
         judged = np.array(plan.folds(count)) == count - 1
-        if all(0 < is_bad[part].mean() < 1 for part in (judged, ~judged) if part.any()) and judged.any():
+        if (
+            all(0 < is_bad[part].mean() < 1 for part in (judged, ~judged) if part.any())
+            and judged.any()
+        ):
             return list(judged.tolist())
     raise InputError("these items can't be parted for --deep. Collect more, or leave out --deep.")

@@ -52,7 +52,10 @@ def fine_tune(
     network = timm.create_model("mobilenetv3_small_100", num_classes=0)
     tensors = {name: torch.tensor(value) for name, value in weights.unfolded.items()}
     network.load_state_dict(tensors, strict=False)
-    head, echo = torch.nn.Linear(LAST.shape[0], class_count), torch.nn.Conv2d(LAST.shape[0], large.WIDTH, 1)
+    head, echo = (
+        torch.nn.Linear(LAST.shape[0], class_count),
+        torch.nn.Conv2d(LAST.shape[0], large.WIDTH, 1),
+    )
     torch.nn.init.zeros_(head.weight)
     parts = torch.nn.ModuleList([network, head, echo]).to(device, memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(parts.parameters(), _RATE, weight_decay=_DECAY, fused=True)
@@ -63,7 +66,9 @@ def fine_tune(
         rate = _RATE * min((done + 1e-3) / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
         optimiser.param_groups[0]["lr"] = rate
         frames = np.array([random_frame(random) for _ in batch])
-        views = [view_of(square(i), f, _VIEW_PX, random) for i, f in zip(batch, frames, strict=True)]
+        views = [
+            view_of(square(i), f, _VIEW_PX, random) for i, f in zip(batch, frames, strict=True)
+        ]
         maps = network.forward_features(_as_input(views, device))
         logits = head(functional.dropout(maps.mean((2, 3)), 0.1))
         wanted = torch.tensor(labels[batch], device=device)
@@ -81,7 +86,9 @@ def fine_tune(
     return fold_weights(weights.source, tuned)
 
 
-def _batches(labels: NDArray[np.intp], taught: list[int], random: np.random.Generator) -> list[list[int]]:
+def _batches(
+    labels: NDArray[np.intp], taught: list[int], random: np.random.Generator
+) -> list[list[int]]:
     """A rare class is shown more often, and a picture without a label half as often."""
     views = max(min(_VIEWS_A_PICTURE * len(labels), _MAX_VIEWS), _MIN_VIEWS_A_PICTURE * len(labels))
     odds = np.bincount(labels + 1)[labels + 1] ** -0.5
@@ -114,13 +121,16 @@ def _disagreement(echoed: Any, told: Any, frames: NDArray[np.float64]) -> Any:
     count, width, rows, columns = echoed.shape
     turns = torch.tensor(frames, dtype=torch.float32, device=echoed.device)
     grid = functional.affine_grid(turns, [count, width, 2 * rows, 2 * columns], align_corners=False)
-    seen = functional.grid_sample(told.float(), grid, padding_mode="reflection", align_corners=False)
+    seen = functional.grid_sample(
+        told.float(), grid, padding_mode="reflection", align_corners=False
+    )
     return (1 - functional.cosine_similarity(echoed, functional.avg_pool2d(seen, 2))).mean()
 
 
 def _as_input(pictures: list[Bgr], device: Any) -> Any:
     rgb = torch.from_numpy(np.stack(pictures)).to(device).flip(3).permute(0, 3, 1, 2).float()
     mean, deviation = (
-        torch.from_numpy(bgr).flip(1).to(device) for bgr in (IMAGENET_MEAN_BGR, IMAGENET_DEVIATION_BGR)
+        torch.from_numpy(bgr).flip(1).to(device)
+        for bgr in (IMAGENET_MEAN_BGR, IMAGENET_DEVIATION_BGR)
     )
     return rgb.sub_(mean).div_(deviation)
