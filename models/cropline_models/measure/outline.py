@@ -167,7 +167,9 @@ class Judge:
         squares = cv2.transform(steps * steps, np.ones((1, 3), np.float32))
         # The root lets an edge that is there all round beat one that is strong in places.
         self._edges = cv2.sqrt(cv2.sqrt(squares))
-        self._texture = float(np.sort(some := self._edges[::4, ::4], axis=None)[some.size // 2]) ** 2
+        self._texture = (
+            float(np.sort(some := self._edges[::4, ::4], axis=None)[some.size // 2]) ** 2
+        )
         self._edges[[0, -1]] = self._edges[:, [0, -1]] = np.nan
         self._chroma = cv2.magnitude(lab[..., 1], lab[..., 2])
 
