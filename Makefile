@@ -24,6 +24,7 @@ soak: $(INSTALLED)
 bench: $(INSTALLED) $(PEERS)
 	$(BIN)/python benchmarks/view_speed.py .venv-peers/bin/python
 	$(BIN)/python benchmarks/line_rate.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/measuring.py .venv-peers/bin/python
 	$(BIN)/python benchmarks/routing.py
 	$(BIN)/python benchmarks/grading.py
 	$(BIN)/python benchmarks/accuracy.py

@@ -1,5 +1,6 @@
 """30 items a second past 4 cameras at 60 frames a second, through the real processes.
 
+With grading on, every view is measured too, and the example recipe for apples decides.
 A bare timer process runs alongside, at the motion process's priority, to show what the machine
 itself allows.
 """
@@ -32,10 +33,13 @@ print(sorted(late_ms)[int(0.99 * len(late_ms))])
 """
 
 
-def measure(folder: str, broker: str, eye: bool) -> str:
-    config = write_line(folder, speed_mm_s=3000, ejector_mm=1000, cameras=4, eye=eye, fps=60)
+def measure(folder: str, broker: str, eye: bool, grading: bool) -> str:
+    config = write_line(folder, speed_mm_s=3000, ejector_mm=1000, cameras=4, eye=eye, measure=grading, fps=60)
     command = [CROPLINE, "simulate", config, "--realtime", "--json", "--broker", broker]
     command += ["--rate", str(ITEMS_PER_S), "--items", str(ITEMS_PER_S * SECONDS)]
+    if grading:
+        subprocess.run([CROPLINE, "recipe", "examples", config], capture_output=True)
+        command += ["--recipe", "apples"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     timer = subprocess.Popen([sys.executable, "-c", BARE_TIMER], **pipes)
     station = psutil.Popen(command, stderr=subprocess.DEVNULL, **pipes)
@@ -49,7 +53,8 @@ def measure(folder: str, broker: str, eye: bool) -> str:
                 cores = busy_s / (time.monotonic() - start_s)
         time.sleep(0.5)
     summary, timer_ms = json.loads(station.communicate()[0]), float(timer.communicate()[0])
-    cells = ["photo-eye" if eye else "cameras alone", f"{summary['items_per_s']:.1f}"]
+    cells = ["photo-eye" if eye else "cameras alone", "on" if grading else "off"]
+    cells += [f"{summary['items_per_s']:.1f}"]
     cells += [summary[key] for key in ("late", "uninspected", "misrouted", "unsent")]
     cells += [f"{summary['valve_late_p99_ms']:.2f}", f"{timer_ms:.2f}"]
     return "| " + " | ".join(map(str, [*cells, round(peak_bytes / 1e6), f"{cores:.2f}"])) + " |"
@@ -58,13 +63,13 @@ def measure(folder: str, broker: str, eye: bool) -> str:
 def main() -> None:
     cached_demo_model()
     print(
-        "| Items found by | Items a second | Late | Uninspected | Misrouted | Unsent "
+        "| Items found by | Grading | Items a second | Late | Uninspected | Misrouted | Unsent "
         "| Valve lateness p99, ms | Bare timer p99, ms | Memory, MB | Cores used |"
     )
-    print("|---" * 10 + "|")
+    print("|---" * 11 + "|")
     with tempfile.TemporaryDirectory() as folder, embedded_broker() as broker:
-        for eye in (True, False):
-            print(measure(folder, broker, eye), flush=True)
+        for eye, grading in (True, False), (False, False), (True, True), (False, True):
+            print(measure(folder, broker, eye, grading), flush=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ CROPLINE = Path(sys.executable).with_name("cropline")
 
 
 def write_line(
-    folder: str, *, speed_mm_s: float, ejector_mm: float, cameras: int, eye: bool = True, **camera
+    folder: str, *, speed_mm_s: float, ejector_mm: float, cameras: int, eye: bool = True, measure: bool = True, **camera
 ) -> Path:
     table = tomlkit.loads(template("conveyor")).unwrap()
     table["belt"]["speed_mm_s"], table["model"]["view_ms"] = speed_mm_s, 2
@@ -21,6 +21,8 @@ def write_line(
     table["camera"] = [first | {"name": f"c{n}", "source": f"c{n}"} for n in range(cameras)]
     if not eye:
         del table["photo_eye"]
+    if not measure:
+        del table["measure"]
     path = Path(folder, "line.toml")
     path.write_text(tomlkit.dumps(table))
     return path

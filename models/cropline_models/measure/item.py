@@ -22,6 +22,7 @@ SPOT_FIGURES = (
 )
 MAX_WIDTH_ERROR = 0.15
 DEPTH_GUESS_WEIGHT = 0.05
+FIRST_AXIS_LEAD = 0.03  # It wins unless the views speak against it.
 
 
 def _even_directions(count: int) -> Array:
@@ -47,7 +48,10 @@ def combine(views: Sequence[Measured], axes: Sequence[Array] = (Y,)) -> dict[str
     angles_deg = [s.pose.turn_deg + math.degrees(s.pose.rolled_mm / radius_mm) for s in skins]
     ways = [way * axis for axis in axes for way in (1, -1)] if len(set(angles_deg)) > 1 else [Y]
     layouts = [Layout(skins, [turned(way, -angle) for angle in angles_deg]) for way in ways]
-    layout = max(layouts, key=_plausibility) if len(layouts) > 1 else layouts[0]
+    layout = layouts[0]
+    if len(layouts) > 1:
+        scores = [_plausibility(each) - FIRST_AXIS_LEAD * (n > 1) for n, each in enumerate(layouts)]
+        layout = layouts[scores.index(max(scores))]
     volume_mm3 = _ellipsoid(skins, layout.aims)[0]
     seen = float((np.cos(layout.reach_rad) < EVERYWHERE @ layout.eyes.T).any(axis=1).mean())
     surface_mm2 = (36 * math.pi * volume_mm3**2) ** (1 / 3)

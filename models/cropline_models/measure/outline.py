@@ -4,6 +4,7 @@ No single threshold suits every background, so several are tried on a thumbnail.
 best follows real edges wins, which a shadow's does not. The full picture then places its edge.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from cropline_models.measure.pixels import (
     outlines_of,
     picked,
     reduced,
+    shrunk,
 )
 from cropline_models.pictures import Bgr
 
@@ -35,6 +37,7 @@ MIN_EDGE, MIN_CONTRAST = 3.0, 8.0  # Colour differences, about ΔE.
 MIN_EDGE_OVER_TEXTURE = 2.0
 MAX_BORDER_SHARE = 0.5
 SAME_SHARE = 0.04
+MIN_SHARE_OF_PLATE = 0.04
 TIP_CELLS = 6
 FULL_CHROMA = 25
 LAB_TO_DELTA_E = np.array([[0.39, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]], np.float32)
@@ -118,6 +121,20 @@ def _agreed(cuts: list[Array]) -> Mask | None:
 
 def _search(bgr: Bgr, cells: int) -> Mask | None:
     lab = _lab(reduced(bgr, cells))
+    if (rough := _stands_out(lab)) is None:
+        return None
+    # What stands out may be a sheet of paper or a plate, with the item on it.
+    inside = shrunk(rough, 2)
+    rim = cv2.mean(lab, inside - shrunk(inside, 3))[:3]
+    if math.hypot(*rim[1:]) < MIN_CONTRAST and inside.any():
+        item = _stands_out(np.where(inside[..., None], lab, np.float32(rim)))
+        if item is not None and item.sum() > MIN_SHARE_OF_PLATE * rough.sum():
+            colourful = math.hypot(*cv2.mean(lab, item)[1:3]) > FULL_CHROMA
+            return item if colourful and not (grown(item, 1) & ~inside).any() else rough
+    return rough
+
+
+def _stands_out(lab: Array) -> Mask | None:
     lightness, a, b = cv2.split(lab)
     # The corners are background even where the item fills the picture.
     down, across = (max(side // 10, 1) for side in lightness.shape)

@@ -11,6 +11,7 @@ from cropline_models.measure.pixels import Array, box_of, depths, framed, outlin
 # Every degree of half a turn. The direction 90 places on is at right angles.
 _ANGLES = np.radians(np.arange(180))
 DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32)
+LEAST_POLYGON_PX = 80
 CIRCLE_SEARCH_CELLS = 40
 NUDGES = np.linspace(-0.8, 0.8, 5, dtype=np.float32)
 
@@ -27,7 +28,7 @@ def shape_of(mask: Mask, mm_per_px: float = 1.0) -> dict[str, float]:
     outlines = outlines_of(mask)
     edge = np.concatenate(outlines)
     hull = cv2.convexHull(edge)
-    area, perimeter = cv2.countNonZero(mask), _perimeter_px(mask)
+    area, perimeter = cv2.countNonZero(mask), _straight_px(outlines) or _perimeter_px(mask)
     # The hull joins the middles of pixels, which reach half a pixel further.
     along = hull[:, 0].astype(np.float32) @ DIRECTIONS
     extents = along.max(axis=0) - along.min(axis=0) + 1
@@ -71,6 +72,14 @@ def _perimeter_px(mask: Array) -> float:
     slanted = (mask[1:, 1:], mask[:-1, :-1]), (mask[1:, :-1], mask[:-1, 1:])
     crossings = [sum(cv2.norm(*pair, cv2.NORM_L1) for pair in each) for each in (straight, slanted)]
     return math.pi / 8 * (crossings[0] + crossings[1] / math.sqrt(2))
+
+
+def _straight_px(outlines: list[Array]) -> float | None:
+    """Round a card or a box, where Crofton's formula can be 5% short."""
+    if len(outlines) > 1 or len(outlines[0]) < LEAST_POLYGON_PX:
+        return None
+    corners = cv2.approxPolyDP(outlines[0], 1.5, True)
+    return cv2.arcLength(corners, True) + 4 if len(corners) == 4 else None
 
 
 def _area_left(mask: Array, side_px: int) -> int:

@@ -75,7 +75,7 @@ def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mas
     if RED_HUES[1] < usual_hue < RED_HUES[0] and cv2.countNonZero(strong):
         blush = ((hue <= RED_HUES[1]) | (hue >= RED_HUES[0])) & (saturation > 130)
         strong &= ~blush | under(light.local, 0.4)
-    if light.vivid_saturation > 90:
+    if light.vivid_saturation > 90 and usual_value > 4 * NOISE_LEVELS:
         # Mould is grey. So is glare, but that is brighter than the skin.
         grey = inner & (saturation < int(GREY_SHARE * light.vivid_saturation))
         if cv2.countNonZero(grey):
@@ -130,8 +130,9 @@ def _light_on(small: Array, skin: Array) -> Light:
     hsv = cv2.cvtColor(small, cv2.COLOR_BGR2HSV)
     value, inside = cv2.extractChannel(hsv, 2), np.flatnonzero(skin)
     rows, levels = BALL.take(inside, axis=0), LOG_LEVELS.take(value.take(inside))
-    kept = levels >= np.sort(levels)[len(levels) // 2] - 0.2
-    for _ in range(2):
+    # Rot may cover most of a view, so the fit starts from the brightest skin.
+    kept = levels >= np.sort(levels)[9 * len(levels) // 10] - 0.35
+    for _ in range(3):
         used = rows.T * kept
         fit = cv2.solve(used @ rows + STIFFNESS, used @ levels[:, None])[1].ravel()
         misfit = np.abs(levels - rows @ fit)
