@@ -6,6 +6,7 @@ best follows real edges wins, which a shadow's does not. The full picture then p
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
@@ -32,11 +33,12 @@ from cropline_models.pictures import Bgr
 SEARCH_CELLS, SMALL_ITEM_CELLS, RIG_CELLS = 128, 512, 60
 MAX_DETAIL_PX = 1280
 LEVELS = (0.12, 0.25, 0.45, 0.7)  # Of the way from a channel's background to its peak.
+OVEREXPOSED_LEVELS = (0.85, 0.95)
 MIN_CELLS, SEARCH_AGAIN_CELLS, MARGIN_CELLS = 20, 36, 5
 MIN_EDGE, MIN_CONTRAST = 3.0, 8.0  # Colour differences, about ΔE.
 MIN_EDGE_OVER_TEXTURE = 2.0
 MAX_BORDER_SHARE = 0.5
-SAME_SHARE = 0.04
+SAME_SHARE, MAX_BITE_SHARE = 0.04, 0.2
 MIN_SHARE_OF_PLATE = 0.04
 TIP_CELLS = 6
 FULL_CHROMA = 25
@@ -143,7 +145,7 @@ def _stands_out(lab: Array) -> Mask | None:
     lighter, redder, yellower = lightness - behind[0], a - behind[1], b - behind[2]
     tint = cv2.magnitude(redder, yellower)
     channels = [tint, cv2.magnitude(tint, lighter), yellower, lighter, yellower + lighter]
-    return _best(lab, _cuts(channels, LEVELS))
+    return _best(lab, chain(_cuts(channels, LEVELS), _cuts(channels[-2:], OVEREXPOSED_LEVELS)))
 
 
 def _lab(bgr: Array) -> Array:
@@ -171,7 +173,8 @@ def _best(lab: Array, cuts: Iterable[Array]) -> Mask | None:
     body = filled([outline], cut)
     # Rot that has the background's colour takes a bite out of the outline.
     hull = filled([cv2.convexHull(outline)], cut)
-    if hull.sum() > 1.04 * body.sum() and judge.score(outlines_of(hull)[0]) > 1.1 * best_score:
+    bitten = SAME_SHARE < hull.sum() / body.sum() - 1 < MAX_BITE_SHARE
+    if bitten and judge.score(outlines_of(hull)[0]) > 1.1 * best_score:
         return hull
     return largest_part(body | (cut & grown(body, TIP_CELLS)))
 
@@ -210,4 +213,4 @@ class Judge:
         rows, columns = self._edges.shape
         off_middle = np.hypot((x + width / 2) / columns - 0.5, (y + height / 2) / rows - 0.5)
         colourful = 1 + min(chroma / FULL_CHROMA, 1)
-        return float(edge * area**0.4 * whole**2 * smooth * solid * colourful * (1 - off_middle))
+        return float(edge * area**0.4 * whole**2 * smooth * solid * colourful * (1 - off_middle) ** 2)
