@@ -34,7 +34,9 @@ print(sorted(late_ms)[int(0.99 * len(late_ms))])
 
 
 def measure(folder: str, broker: str, eye: bool, grading: bool) -> str:
-    config = write_line(folder, speed_mm_s=3000, ejector_mm=1000, cameras=4, eye=eye, measure=grading, fps=60)
+    config = write_line(
+        folder, speed_mm_s=3000, ejector_mm=1000, cameras=4, eye=eye, measure=grading, fps=60
+    )
     command = [CROPLINE, "simulate", config, "--realtime", "--json", "--broker", broker]
     command += ["--rate", str(ITEMS_PER_S), "--items", str(ITEMS_PER_S * SECONDS)]
     if grading:

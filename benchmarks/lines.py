@@ -11,7 +11,14 @@ CROPLINE = Path(sys.executable).with_name("cropline")
 
 
 def write_line(
-    folder: str, *, speed_mm_s: float, ejector_mm: float, cameras: int, eye: bool = True, measure: bool = True, **camera
+    folder: str,
+    *,
+    speed_mm_s: float,
+    ejector_mm: float,
+    cameras: int,
+    eye: bool = True,
+    measure: bool = True,
+    **camera,
 ) -> Path:
     table = tomlkit.loads(template("conveyor")).unwrap()
     table["belt"]["speed_mm_s"], table["model"]["view_ms"] = speed_mm_s, 2

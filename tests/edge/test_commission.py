@@ -21,6 +21,7 @@ from cropline_edge.station import devices
 from cropline_hardware.gpio.fake import read_transitions
 from cropline_hardware.units import MS
 from fake_machine import CLOSE_LAG_MS, OPEN_LAG_MS, BenchCamera, BenchGpio
+from studio import colour_card, developed
 
 SWITCH_ON, GUARD_CLOSED = "25 1 1", "5 1 1"
 
@@ -157,6 +158,26 @@ def test_background_and_then_scale(machine):
     top, left, _ = machine.table()["camera"]
     assert (top["field_mm"], left["field_mm"]) == (256, pytest.approx(320, rel=0.015))
     assert cv2.imread(str(machine.folder / left["background"])).shape == (480, 640, 3)
+
+
+def test_the_scale_of_a_stand_from_a_card_held_askew(machine):
+    machine.config.write_text(template("stand"))
+    machine.run("calibrate background")
+    corners = cv2.boxPoints(((320, 240), (250, 120), 6))
+    cv2.fillConvexPoly(machine.scene, (16 * corners).astype(np.int32), (200, 200, 200), shift=4)
+    machine.run("calibrate scale", "--length-mm", 100)
+    assert machine.table()["camera"][0]["field_mm"] == pytest.approx(256, rel=0.006)
+
+
+def test_19_a_colour_card_is_written_into_the_config_or_refused(machine):
+    before = machine.config.read_text()
+    assert "no 24-patch colour card" in machine.run("calibrate colour", status=2)
+    assert "not grey" in machine.run("calibrate colour", "--grey", status=2)
+    assert machine.config.read_text() == before
+    machine.scene[:] = developed(colour_card() * (1, 0.8, 0.6))
+    machine.run("calibrate colour", "--camera", "top")
+    matrix = machine.table()["camera"][0]["colour_matrix"]
+    assert matrix == pytest.approx(np.diag([1, 1 / 0.8, 1 / 0.6]), abs=0.03)
 
 
 @pytest.mark.parametrize("level", [255, 235])

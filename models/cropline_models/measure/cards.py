@@ -23,7 +23,7 @@ CLASSIC_RGB = np.frombuffer(
 LEAST_PATCHES = 18
 MAX_MEAN_DELTA_E, MAX_DELTA_E, MAX_GREY_DELTA_E = 5.0, 12.0, 2.5
 LEAST_GAIN, MOST_GAIN, MOST_CAST = 0.4, 2.0, 3.0
-LEAST_LIGHT_SHARE = 0.6
+LEAST_LIGHT_SHARE = 0.7
 CLIPPED_LEVEL = 254
 LUMINANCE = RGB_TO_XYZ[1] / 100
 REACH = 6  # Patches are sampled this far from the one that the grid starts at.
@@ -51,7 +51,7 @@ def from_colour_card(bgr: Bgr) -> Correction:
     if errors.mean() > MAX_MEAN_DELTA_E or errors.max() > MAX_DELTA_E:
         raise InputError(
             f"fits a 24-patch card badly: ΔE {errors.mean():.1f} on average and {errors.max():.1f} "
-            "at worst. Part of the card is in shadow, in glare or covered. Light it evenly."
+            "at worst. Part of it is in shadow, in glare or cut off. Show all of it, evenly lit."
         )
     if _in_shadow(bgr, grid):
         raise InputError("shows the card in shadow, or on something dark. Light it like the rest.")

@@ -213,4 +213,6 @@ class Judge:
         rows, columns = self._edges.shape
         off_middle = np.hypot((x + width / 2) / columns - 0.5, (y + height / 2) / rows - 0.5)
         colourful = 1 + min(chroma / FULL_CHROMA, 1)
-        return float(edge * area**0.4 * whole**2 * smooth * solid * colourful * (1 - off_middle) ** 2)
+        return float(
+            edge * area**0.4 * whole**2 * smooth * solid * colourful * (1 - off_middle) ** 2
+        )

@@ -1,0 +1,257 @@
+"""Size, shape, colour and blemishes, against a ray tracer, scikit-image and plain geometry."""
+
+import json
+import math
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+from pytest import approx
+from skimage import color
+from skimage.measure import regionprops
+
+from cropline_models.masks import read_mask
+from cropline_models.measure.colour import colour_of
+from cropline_models.measure.files import Bench
+from cropline_models.measure.gauge import Gauge, Shot
+from cropline_models.measure.names import FIGURES
+from cropline_models.measure.outline import find_outline
+from cropline_models.measure.pixels import depths
+from cropline_models.measure.pose import Pose
+from cropline_models.measure.shape import shape_of
+from cropline_models.measure.stems import without_stems
+from cropline_models.measure.view import Settings, label_picture
+from studio import SEPAL_GREEN, Camera, Fruit, on_a_stand, photograph, towards, unit
+
+STAND, SMALL = Pose(0.4, 300), {"size_px": (260, 260), "rays_a_pixel": 1}
+ORANGE, BROWN = (0, 140, 255), (20, 40, 70)
+
+
+@pytest.fixture
+def measure(tmp_path):
+    def run(*pictures, pose=None, **options):
+        paths = [tmp_path / f"{n}.bmp" for n in range(len(pictures))]
+        for path, bgr in zip(paths, pictures, strict=True):
+            cv2.imwrite(str(path), bgr)
+        result = Bench(pose or Pose(1), Settings(), **options).measure(paths)
+        return SimpleNamespace(shape=result.shape, **result.figures)
+
+    return run
+
+
+def disc(radius_px=100, colour=ORANGE, behind=245, size_px=(400, 300), middle_px=None):
+    bgr = np.full((*size_px[::-1], 3), behind, np.uint8)
+    x, y = middle_px or (size_px[0] // 2, size_px[1] // 2)
+    rows, columns = np.ogrid[: size_px[1], : size_px[0]]
+    bgr[(columns - x) ** 2 + (rows - y) ** 2 <= radius_px**2] = colour
+    return bgr
+
+
+@pytest.mark.parametrize("diameter_mm", [40, 70, 100])
+def test_size_allows_for_height_and_place_and_not_for_a_stem_or_a_shadow(measure, diameter_mm):
+    above = Camera((0, 0, 400), up=(0, 1, 0), mm_per_px=0.5, size_px=(480, 320), rays_a_pixel=1)
+    fruit = Fruit(diameter_mm, stem=towards(170))
+    bgr = photograph(
+        fruit, above, middle=(45, 10, diameter_mm / 2), backdrop=(230, 230, 230), floor=True
+    )
+    found = measure(bgr, pose=Pose(0.5, 400, lift=1))
+    assert found.diameter_mm == approx(diameter_mm, abs=0.5)
+    assert found.length_mm == approx(diameter_mm, abs=1)
+    assert found.volume_ml == approx(math.pi / 6 * diameter_mm**3 / 1000, rel=0.03)
+    assert (found.spot_count, found.shape) == (0, "round")
+    # A cap of 70°, less the angle at which the lens sees its rim.
+    assert 0.25 < found.surface_seen < (1 - math.cos(math.radians(70))) / 2
+
+
+@pytest.mark.parametrize("views", [4, 7])
+def test_defect_area_is_that_on_the_curved_skin(measure, views):
+    blemishes = (towards(45, 20), 150), (towards(200, -15), 400)
+    found = measure(*on_a_stand(Fruit(80, blemishes=blemishes), views, camera=SMALL), pose=STAND)
+    assert (found.spot_count, found.spot_area_mm2) == (2, approx(550, rel=0.08))
+    assert found.largest_spot_mm2 == approx(400, rel=0.08)
+    assert 0.8 < found.surface_seen < 0.93
+    assert found.diseased_share == approx(550 / (found.surface_seen * math.pi * 80**2), rel=0.08)
+
+
+def test_rot_too_large_for_any_view_is_pieced_together(measure):
+    pictures = on_a_stand(Fruit(70, blemishes=((towards(30), 3000),)), 4, camera=SMALL)
+    found = measure(*pictures, pose=STAND)
+    assert (found.spot_count, found.spot_area_mm2) == (1, approx(3000, rel=0.15))
+
+
+@pytest.mark.parametrize("axis", [(0, 0, 1), (0, 0, -1), (0, 1, 0)])
+def test_18_a_blemish_in_three_views_counts_once_and_the_calyx_not_at_all(measure, axis):
+    # In the first view the calyx faces the camera. The stem end comes round in the fifth.
+    place = unit(np.cross(axis, (1, 0, 0)))
+    fruit = Fruit(70, blemishes=((place, 60),), stem=towards(180))
+    pictures = on_a_stand(fruit, 8, axis=axis, camera=SMALL)
+    alone = [measure(bgr, pose=STAND).spot_area_mm2 for bgr in pictures]
+    assert alone[0] == 0 and all(area > 45 for area in alone[5:])
+    found = measure(*pictures, pose=STAND)
+    assert (found.spot_count, found.spot_area_mm2) == (1, approx(60, rel=0.15))
+
+
+def test_18_green_sepals_are_no_defect_but_a_dark_patch_of_their_size_is(measure):
+    (bgr,) = on_a_stand(Fruit(70, stem=towards(190), calyx=SEPAL_GREEN), 1, camera=SMALL)
+    assert measure(bgr, pose=STAND).spot_count == 0
+    assert label_picture(bgr)[130, 145] == 3
+    opposite = (towards(0), 110), (towards(180), 110)
+    pictures = on_a_stand(Fruit(70, blemishes=opposite), 4, camera=SMALL)
+    assert measure(*pictures, pose=STAND).spot_count == 2
+
+
+def test_18_a_masks_model_says_what_is_defect_and_what_is_stem_end(measure):
+    def segment(bgr):
+        labels = (bgr[..., 0] < 200).astype(np.uint8)
+        labels[(bgr == (0, 150, 255)).all(axis=2)] = 2
+        labels[(bgr == BROWN).all(axis=2)] = 3
+        return labels
+
+    bgr = disc()
+    cv2.circle(bgr, (200, 150), 12, BROWN, -1)
+    cv2.circle(bgr, (200, 180), 8, (0, 150, 255), -1)  # Too faint for a threshold.
+    found = measure(bgr, model=SimpleNamespace(segment=segment))
+    assert found.diameter_mm == approx(200, abs=0.3)
+    assert (found.spot_count, found.spot_area_mm2) == (1, approx(210, rel=0.1))
+
+
+@pytest.mark.parametrize("stretch", [(1, 1, 1.3), (1.3, 1, 1), (1, 1, 0.75)])
+def test_volume_of_long_and_flattened_fruit(measure, stretch):
+    found = measure(*on_a_stand(Fruit(60, stretch=stretch), 4, camera=SMALL), pose=STAND)
+    assert found.volume_ml == approx(113.1 * math.prod(stretch), rel=0.03)
+    assert found.length_mm == approx(60 * max(stretch), abs=0.8)
+
+
+@pytest.mark.parametrize(
+    ("colour", "behind"),
+    [(ORANGE, 0), (255, 20), (0, 255), (150, 110), ((190, 235, 245), 250), ((50, 20, 45), 20)],
+)
+def test_an_item_is_found_on_any_plain_background(measure, colour, behind):
+    noise = np.random.default_rng(0).normal(0, 3, (300, 400, 3))
+    found = measure((disc(100, colour, behind) + noise).clip(0, 255).astype(np.uint8))
+    assert (found.diameter_mm, found.spot_count) == (approx(200, abs=0.3), 0)
+    assert found.circularity > 0.99
+
+
+@pytest.mark.parametrize("radius_px", [40, 1200])
+def test_a_12_megapixel_photo(measure, radius_px):
+    bgr = cv2.circle(np.full((3000, 4000, 3), 200, np.uint8), (1700, 1400), radius_px, ORANGE, -1)
+    assert measure(bgr).area_mm2 == approx(np.count_nonzero(bgr[..., 0] == 0), rel=0.003)
+
+
+def test_a_leaf_on_a_sheet_of_paper_with_a_spot_and_its_halo(measure):
+    bgr = np.full((450, 600, 3), (40, 60, 90), np.uint8)
+    bgr[40:410, 50:550] = 245
+    cv2.ellipse(bgr, (300, 220), (160, 60), 30, 0, 360, (40, 140, 60), -1)
+    cv2.circle(bgr, (300, 220), 20, (40, 190, 180), -1)
+    cv2.circle(bgr, (300, 220), 12, (30, 70, 120), -1)
+    found = measure(bgr, pose=Pose(0.5))
+    assert (found.shape, found.spot_count, hasattr(found, "volume_ml")) == ("flat", 1, False)
+    assert (found.length_mm, found.width_mm) == approx((160, 60), abs=1.2)
+    assert found.spot_area_mm2 == approx(math.pi * 6**2, rel=0.05)
+    assert found.halo_area_mm2 == approx(math.pi * (10**2 - 6**2), rel=0.1)
+    assert found.diseased_share == approx(6**2 / (80 * 30), rel=0.06)
+
+
+def test_the_descriptors_of_a_rectangle_follow_their_definitions():
+    diagonal = math.hypot(300, 100)
+    expected = {
+        "diameter_mm": math.sqrt(4 * 30_000 / math.pi),
+        "max_diameter_mm": diagonal,
+        "length_mm": 300,
+        "width_mm": 100,
+        "area_mm2": 30_000,
+        "perimeter_mm": 800,
+        "circularity": 4 * math.pi * 30_000 / 800**2,
+        "rectangularity": 1,
+        "aspect_ratio": 1 / 3,
+        "smooth_factor": 296 * 96 / (299 * 99),
+        "perimeter_to_diameter": 800 / diagonal,
+        "perimeter_to_length_width": 2,
+        "narrow_factor": diagonal / 300,
+        "convexity": 1,
+        "perimeter_convexity": 1,
+        "eccentricity": math.sqrt(8 / 9),
+        "irregularity": 100 / diagonal,
+    }
+    assert shape_of(np.ones((100, 300), bool)) == approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_size_and_shape_agree_with_scikit_image(seed):
+    rng, around = np.random.default_rng(seed), np.linspace(0, 2 * np.pi, 200)
+    radii = 80 + sum(
+        rng.uniform(0, 9) * np.cos(n * around + rng.uniform(0, 6)) for n in range(2, 8)
+    )
+    points = np.column_stack([256 + 1.6 * radii * np.cos(around), 128 + radii * np.sin(around)])
+    mask = cv2.fillPoly(np.zeros((256, 512), np.uint8), [points.astype(np.int32)], (1,))
+    ours, (theirs,) = shape_of(mask), regionprops(mask)
+    names = "area_mm2 diameter_mm max_diameter_mm perimeter_mm convexity eccentricity"
+    others = (
+        "area equivalent_diameter_area feret_diameter_max perimeter_crofton solidity eccentricity"
+    )
+    assert [ours[n] for n in names.split()] == approx([theirs[n] for n in others.split()], rel=0.01)
+
+
+def test_colour_figures():
+    bgr, mask = np.full((20, 40, 3), (30, 150, 240), np.uint8), np.ones((20, 40), np.uint8)
+    found, rgb = colour_of(bgr, mask), bgr[:1, :1, ::-1]
+    lab = [found[name] for name in ("lightness", "a_star", "b_star")]
+    assert lab == approx(color.rgb2lab(rgb).ravel(), abs=0.1)
+    x, y, z = color.rgb2xyz(rgb).ravel() / (0.95047, 1, 1.08883)
+    hunter_l, hunter_a, hunter_b = 100 * y**0.5, 172.3 * (x - y) / y**0.5, 67.2 * (y - z) / y**0.5
+    assert found["citrus_colour_index"] == approx(1000 * hunter_a / (hunter_l * hunter_b), rel=0.01)
+
+    bgr[:, :10], bgr[:, 10:] = (30, 30, 190), (60, 180, 90)
+    found, greys = colour_of(bgr, mask), cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
+    assert (found["red_share"], found["green_share"]) == approx((0.25, 0.75))
+    assert found["colour_deviation"] == approx(greys.std())
+    assert (found["colour_skewness"], found["colour_kurtosis"]) == approx((-2 / 3**0.5, 7 / 3))
+    assert found["colour_entropy"] == approx(0.8113, abs=1e-4)
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_no_picture_makes_a_gauge_fail(flat):
+    rng, gauge, measured = np.random.default_rng(1), Gauge(Settings(flat)), []
+    for n in range(150):
+        rows, columns = rng.integers(1, 30 if n % 3 else 200, 2)
+        empty = np.full((rows, columns, 3), rng.integers(0, 256, 3), np.uint8)
+        bgr = empty.copy()
+        for _ in range(rng.integers(1, 6)):
+            middle, axes = rng.integers(0, (columns, rows), (2, 2)).tolist()
+            cv2.ellipse(bgr, middle, axes, n, 0, 360, rng.integers(0, 256, 3).tolist(), n % 4 - 1)
+        pose = Pose(0.5, 100, lift=1, centre_px=(n, -n), turn_deg=n * 50, rolled_mm=n)
+        if view := gauge.view(bgr, Shot(bgr, empty if n % 2 else None, pose)):
+            measured.append(view)
+            assert all(map(math.isfinite, gauge.item(measured[-(n % 4 + 1) :]).values()))
+    assert len(measured) > 30
+
+
+def test_the_command_gives_a_line_an_item_and_names_what_it_cannot_measure(cropline, tmp_path):
+    (tmp_path / "views").mkdir()
+    pictures = {"one.png": disc(), "views/1.png": disc(), "views/2.png": disc()}
+    pictures |= {"blank.png": disc(0), "cut.png": disc(middle_px=(30, 150))}
+    for name, bgr in pictures.items():
+        cv2.imwrite(str(tmp_path / name), bgr)
+    (tmp_path / "empty.jpg").touch()
+    names = ["one.png", "blank.png", "cut.png", "empty.jpg", "views"]
+    done = cropline("measure", *names, "--mm-per-px", 0.25, "--json", cwd=tmp_path, status=2)
+    one, views = map(json.loads, done.stdout.splitlines())
+    assert (one["item"], one["diameter_mm"], views["views"]) == ("one.png", approx(50, abs=0.1), 2)
+    assert one.keys() == {"item", "views", "shape", *FIGURES}
+    assert [line.split()[1] for line in done.stderr.splitlines()] == names[1:4]
+    assert "50.0 mm" in cropline("measure", "one.png", "--mm-per-px", 0.25, cwd=tmp_path).stdout
+
+
+def test_real_lemons_also_when_overexposed(real_data):
+    for path in sorted(real_data.glob("lemons-on-stand/images/*/3.jpg")):
+        drawn = read_mask(path.parents[2] / "masks" / path.parent.name / "3.png") > 0
+        peel = depths(drawn.view(np.uint8)) > 5.5  # The reference is drawn this far outside it.
+        ours = without_stems(find_outline(cv2.imread(str(path)))).mask > 0
+        assert (ours & peel).sum() / (ours | peel).sum() > 0.93, path
+
+
+def test_the_manual_explains_every_figure(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/measuring.md").read_text()
+    assert [name for name in FIGURES if f"`{name}`" not in manual] == []
