@@ -8,8 +8,10 @@ from pytest import approx
 
 from cropline_edge.sim import rendered
 from cropline_edge.sim.rendered import RenderedProduce
+from cropline_edge.station.any_green import AnyGreen
 from cropline_edge.station.lane_picture import lane_picture, lens_centre_px
 from cropline_models.errors import InputError
+from cropline_models.fusion import Prediction
 from rigs import MEASURING, config, ejector, simulate, table
 
 CAMERA = table()["camera"][0]
@@ -49,6 +51,7 @@ def capped_skin(name, label):
 )
 def test_18_size_and_one_blemish_on_every_rig(tmp_path, demo_model, monkeypatch, changes):
     monkeypatch.setattr(rendered, "_skin_of", capped_skin)
+    monkeypatch.setattr(demo_model, "classify", lambda _: Prediction("good", 0.0, "rot"))
     items = 2 if "rig" in changes else 6
     run = simulate(tmp_path, demo_model, MEASURING | changes, items=items, produce=Capped(0))
     assert len(run.records) == items and run.summary["diameter_error_mm"] <= 0.5
@@ -68,8 +71,8 @@ def test_two_lanes_off_the_middle_of_the_picture(tmp_path, demo_model):
     assert all(record["measures"]["aspect_ratio"] > 0.985 for record in run.records)
 
 
-def test_a_sprayer_measures_its_plants(tmp_path, demo_model):
-    run = simulate(tmp_path, demo_model, {"rig": "sprayer", "measure": {}}, items=6)
+def test_a_sprayer_measures_its_plants(tmp_path):
+    run = simulate(tmp_path, AnyGreen(), {"rig": "sprayer", "measure": {}}, items=6)
     sizes_mm = [r["measures"]["diameter_mm"] for r in run.records if r.get("measures")]
     assert len(sizes_mm) >= 5 and run.summary["hit"] == 1
     true_mm = [plant.length_mm for plant in run.plant.fruit]

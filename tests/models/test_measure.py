@@ -64,6 +64,18 @@ def test_size_allows_for_height_and_place_and_not_for_a_stem_or_a_shadow(measure
     assert 0.25 < found.surface_seen < (1 - math.cos(math.radians(70))) / 2
 
 
+@pytest.mark.parametrize("belt", [(40, 80, 150), (235, 235, 235), (30, 30, 30), (60, 130, 80)])
+@pytest.mark.parametrize("skin", [(190, 40, 35), (140, 180, 60), (70, 35, 60)])
+def test_a_shadow_on_a_known_belt_does_not_inflate_size(belt, skin):
+    above = Camera((0, 0, 400), up=(0, 1, 0), **SMALL)
+    bgr, empty = (
+        photograph(Fruit(70, skin), above, middle=(x_mm, 0, 35), backdrop=belt, floor=True)
+        for x_mm in (0, 500)
+    )
+    view = Gauge(Settings()).view(bgr, Shot(bgr, empty, Pose(0.4, 400, 0, 1, (129.5, 129.5))))
+    assert view.figures["diameter_mm"] == approx(70, abs=0.5)
+
+
 @pytest.mark.parametrize("views", [4, 7])
 def test_defect_area_is_that_on_the_curved_skin(measure, views):
     blemishes = (towards(45, 20), 150), (towards(200, -15), 400)
@@ -219,9 +231,10 @@ def test_no_picture_makes_a_gauge_fail(flat):
         empty = np.full((rows, columns, 3), rng.integers(0, 256, 3), np.uint8)
         bgr = empty.copy()
         for _ in range(rng.integers(1, 6)):
-            middle, axes = rng.integers(0, (columns, rows), (2, 2)).tolist()
+            middle = rng.integers(0, (columns, rows)).tolist()
+            axes = rng.integers(0, (columns // 3 + 1, rows // 3 + 1)).tolist()
             cv2.ellipse(bgr, middle, axes, n, 0, 360, rng.integers(0, 256, 3).tolist(), n % 4 - 1)
-        pose = Pose(0.5, 100, lift=1, centre_px=(n, -n), turn_deg=n * 50, rolled_mm=n)
+        pose = Pose(0.5, 100, lift=1, centre_px=(n % 150, -50), turn_deg=n * 50, rolled_mm=n)
         if view := gauge.view(bgr, Shot(bgr, empty if n % 2 else None, pose)):
             measured.append(view)
             assert all(map(math.isfinite, gauge.item(measured[-(n % 4 + 1) :]).values()))

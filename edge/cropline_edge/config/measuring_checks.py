@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
 from cropline_edge.config.schema import Config
 from cropline_edge.config.stand import StandCamera, StandConfig
+from cropline_models.measure.names import MAX_FIELD_BY_DISTANCE
 
 
 def measuring_problems(config: Config) -> Iterator[str]:
@@ -23,7 +24,7 @@ def measuring_problems(config: Config) -> Iterator[str]:
                 f"camera[{n}].distance_mm is missing. Without it, large fruit would measure too "
                 "large. Add the distance from its lens to a fruit's middle."
             )
-        elif camera.field_mm > 4 * distance_mm:
+        elif camera.field_mm > MAX_FIELD_BY_DISTANCE * distance_mm:
             yield (
                 f"camera[{n}] can't see field_mm = {camera.field_mm:g} from distance_mm = "
                 f"{distance_mm:g}. Check that both are in millimetres."

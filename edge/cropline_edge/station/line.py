@@ -86,7 +86,8 @@ class Line(ABC):
         for job, prediction, at_ns, measured in self._classifier.take(now_ns):
             if not job.item.finished:
                 job.view.measured, job.view.pose = measured, None
-                job.view.classified(prediction, at_ns)
+                if not job.view.prediction:  # Or it came only to be measured.
+                    job.view.classified(prediction, at_ns)
                 job.on_classified()
         self._step(now_ns)
         if now_ns >= self._heartbeat_at_ns:

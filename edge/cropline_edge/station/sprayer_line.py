@@ -116,13 +116,15 @@ class SprayerLine(Line):
         for plant, shot, index in self._boom.on_frame(
             name, frame.exposed_at_ns, odometer_mm, travel_mm, boxes
         ):
-            if self.config.uses_model or plant.rule.measurer:
-                shot.picture = view.crop(frame.bgr, box := boxes[index])
-                if plant.rule.measurer and box.whole and not box.at_side:
-                    shot.pose = plant_shot(shot.picture, box, post.camera)
-                self._classifier.submit(Job(plant, shot, lambda: None))
-            else:
+            box = boxes[index]
+            if self.config.uses_model:
+                shot.picture = view.crop(frame.bgr, box)
+            elif not shot.prediction:
                 shot.classified(plant.rule.classify(None), now_ns)
+            if plant.rule.measurer and box.whole and not box.at_side:
+                shot.pose = plant_shot(view.crop(frame.bgr, box), box, post.camera)
+            if self.config.uses_model or shot.pose:
+                self._classifier.submit(Job(plant, shot, lambda: None))
 
     def _watch_standing(
         self, post: FieldPost, frame: Frame, odometer_mm: float, now_ns: int

@@ -10,6 +10,7 @@ from cropline_models.masks import Mask
 from cropline_models.measure.cards import Correction
 from cropline_models.measure.chart import without_chart
 from cropline_models.measure.gauge import Gauge, is_cut_off
+from cropline_models.measure.names import MAX_FIELD_BY_DISTANCE
 from cropline_models.measure.outline import Found
 from cropline_models.measure.pose import Pose, X, Y
 from cropline_models.measure.stems import looks_flat
@@ -51,6 +52,12 @@ class Bench:
 
     def _find(self, path: Path) -> tuple[Found, Mask | None, Pose]:
         bgr = read_picture(path)
+        field_mm = max(bgr.shape) * self.pose.mm_per_px
+        if self.pose.distance_mm and field_mm > MAX_FIELD_BY_DISTANCE * self.pose.distance_mm:
+            raise InputError(
+                f"{path} is {field_mm:.0f} mm across, which no lens sees from "
+                f"{self.pose.distance_mm:g} mm. Check --mm-per-px and --distance-mm."
+            )
         gauge = Gauge(self.settings, self.model)
         found, labels = gauge.find(without_chart(bgr) if self.hide_chart else bgr)
         if found is None:

@@ -34,7 +34,6 @@ from cropline_models.pictures import Bgr
 from cropline_models.vegetation import find_vegetation
 
 MODEL_PX = 1024
-LEAST_PX = 20
 # A chord this long, against the item's extent, takes 1% off a circle's diameter.
 MAX_CUT_SHARE = 0.45
 
@@ -61,7 +60,7 @@ class Gauge:
             found, labels = self.find(bgr)
             return self.measure(found, labels, where) if found and not is_cut_off(found) else None
         mask = outline_against(bgr, empty)
-        if mask is None or cv2.countNonZero(mask) < LEAST_PX:
+        if mask is None:
             return None
         return measure_view(bgr, mask, where, self.settings, self._labels(bgr))
 

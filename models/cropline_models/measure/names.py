@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+MAX_FIELD_BY_DISTANCE = 4  # No lens that is fit for measuring sees wider.
+
 
 class Figure(NamedTuple):
     unit: str  # Empty for a count, a ratio or a share. Shares run from 0 to 1.

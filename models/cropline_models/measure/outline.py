@@ -21,6 +21,7 @@ from cropline_models.measure.pixels import (
     box_of,
     filled,
     fitted,
+    framed,
     grown,
     largest_part,
     outlines_of,
@@ -40,7 +41,7 @@ MIN_EDGE_OVER_TEXTURE = 2.0
 MAX_BORDER_SHARE = 0.5
 SAME_SHARE, MAX_BITE_SHARE = 0.04, 0.2
 MIN_SHARE_OF_PLATE = 0.04
-TIP_CELLS = 6
+TIP_CELLS, LEAST_SIDE_CELLS = 6, 5
 FULL_CHROMA = 25
 LAB_TO_DELTA_E = np.array([[0.39, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]], np.float32)
 SPECK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
@@ -93,12 +94,14 @@ def close_up(bgr: Bgr, rough: Mask, *, search_again: bool = False) -> Found | No
     if 1.5 * finer_px < max(detail.shape):
         thumbnail = reduced(detail, finer_px)
         mask = sharpened(detail, thumbnail, fitted(mask, thumbnail))
-    return Found((rows, columns), detail, mask) if cv2.countNonZero(mask) >= MIN_CELLS else None
+    return Found((rows, columns), detail, mask) if _has_body(mask) else None
 
 
 def outline_against(bgr: Bgr, empty: Bgr) -> Mask | None:
     """Faster and surer, given the same place without the item, at any size."""
     small = reduced(bgr, RIG_CELLS)
+    if min(small.shape[:2]) < LEAST_SIDE_CELLS:
+        return None
     lab, behind = _lab(small), _lab(cv2.resize(empty, small.shape[1::-1]))
     # A shadow dims the belt's colour along with its lightness.
     dimming = cv2.min((lab[..., 0] + 16) / (behind[..., 0] + 16), 1)
@@ -108,7 +111,12 @@ def outline_against(bgr: Bgr, empty: Bgr) -> Mask | None:
     rough = _agreed(cuts)
     if rough is None:
         rough = _best(lab, cuts)
-    return None if rough is None else sharpened(bgr, small, rough)
+    mask = None if rough is None else sharpened(bgr, small, rough)
+    return mask if mask is not None and _has_body(mask) else None
+
+
+def _has_body(mask: Mask) -> bool:
+    return cv2.countNonZero(shrunk(framed(mask, 1), 2)) > 0
 
 
 def _agreed(cuts: list[Array]) -> Mask | None:
@@ -123,7 +131,7 @@ def _agreed(cuts: list[Array]) -> Mask | None:
 
 def _search(bgr: Bgr, cells: int) -> Mask | None:
     lab = _lab(reduced(bgr, cells))
-    if (rough := _stands_out(lab)) is None:
+    if min(lab.shape[:2]) < LEAST_SIDE_CELLS or (rough := _stands_out(lab)) is None:
         return None
     # What stands out may be a sheet of paper or a plate, with the item on it.
     inside = shrunk(rough, 2)

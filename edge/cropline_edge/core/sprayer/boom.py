@@ -76,7 +76,7 @@ class Boom:
         travel_mm: float,
         boxes: Sequence[Box],
     ) -> list[tuple[Plant, View, int]]:
-        """Return the views to classify, each with the index of its box."""
+        """Return the views to classify or measure, each with the index of its box."""
         config, requests = self._config, []
 
         def new() -> Plant:
@@ -88,6 +88,8 @@ class Boom:
                 view.camera = camera
                 view.taken(exposed_at_ns)
                 requests.append((plant, view, index))
+            elif plant.rule.measurer and not config.uses_model and (view := plant.to_measure()):
+                requests.append((plant, view, index))  # Its first frames showed only a part of it.
         return requests
 
     def forget(self) -> list[Finished]:

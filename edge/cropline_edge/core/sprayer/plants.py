@@ -46,6 +46,9 @@ class Plant(Item):
     def next_view(self) -> View | None:
         return next((view for view in self.views.values() if view.problem == "no-frame"), None)
 
+    def to_measure(self) -> View | None:
+        return next((v for v in self.views.values() if v.pose is None and v.measured is None), None)
+
 
 def match(
     plants: list[Plant], boxes: Sequence[Box], pose: Pose, slack_mm: float, new: Callable[[], Plant]
