@@ -137,7 +137,7 @@ def _search(bgr: Bgr, cells: int) -> Mask | None:
     inside = shrunk(rough, 2)
     rim = cv2.mean(lab, inside - shrunk(inside, 3))[:3]
     if math.hypot(*rim[1:]) < MIN_CONTRAST and inside.any():
-        item = _stands_out(np.where(inside[..., None], lab, np.float32(rim)))
+        item = _stands_out(np.where(inside[..., None], lab, np.array(rim, np.float32)))
         if item is not None and item.sum() > MIN_SHARE_OF_PLATE * rough.sum():
             colourful = math.hypot(*cv2.mean(lab, item)[1:3]) > FULL_CHROMA
             return item if colourful and not (grown(item, 1) & ~inside).any() else rough
