@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PI_LIBRARIES := .venv/pi-libraries/installed
 PEERS := .venv-peers/installed
+DEEP := .venv-deep/installed
 
 .PHONY: demo test lint soak bench
 
@@ -18,16 +19,22 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-soak: $(INSTALLED)
-	$(BIN)/pytest -m soak
+soak: $(INSTALLED) $(DEEP)
+	CROPLINE_DEEP=$(CURDIR)/.venv-deep/bin/cropline $(BIN)/pytest -m soak
 
-bench: $(INSTALLED) $(PEERS)
+bench: $(INSTALLED) $(PEERS) $(DEEP)
+	$(BIN)/python benchmarks/accuracy.py
+	.venv-deep/bin/python benchmarks/accuracy.py --deep bean-leaves citrus-leaves weeds
+	$(BIN)/python benchmarks/few_pictures.py
+	$(BIN)/python benchmarks/many_pictures.py
+	$(BIN)/python benchmarks/defects.py
+	$(BIN)/python benchmarks/files.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/segmentation.py
 	$(BIN)/python benchmarks/view_speed.py .venv-peers/bin/python
 	$(BIN)/python benchmarks/line_rate.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/measuring.py .venv-peers/bin/python
 	$(BIN)/python benchmarks/routing.py
 	$(BIN)/python benchmarks/grading.py
-	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/views.py
 	$(BIN)/python benchmarks/drift.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/cloud.py
@@ -48,4 +55,10 @@ $(PI_LIBRARIES): $(INSTALLED)
 $(PEERS): benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
+
+# torch takes gigabytes, so only the long runs install it.
+$(DEEP): pyproject.toml
+	$(PYTHON) -m venv .venv-deep
+	.venv-deep/bin/pip install --quiet --editable '.[deep]'
 	touch $@
