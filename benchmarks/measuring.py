@@ -5,9 +5,11 @@ Run it with tests/ on the import path, for the ray tracer.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -15,6 +17,7 @@ import numpy as np
 from lines import CROPLINE
 from skimage.measure import regionprops
 
+from cropline_models import load
 from cropline_models.masks import read_mask
 from cropline_models.measure.outline import find_outline
 from cropline_models.measure.pixels import depths
@@ -104,21 +107,26 @@ def iou(one: np.ndarray, other: np.ndarray) -> float:
     return np.count_nonzero(one & other) / np.count_nonzero(one | other)
 
 
-def lemons() -> None:
-    heading("Lemon", "Pixels at 255", "IoU as drawn", "IoU, margin removed", "worst view")
-    for lemon in sorted((DATA / "lemons-on-stand/images").iterdir()):
+def lemons(folder: Path) -> None:
+    """Settings were chosen, and the model is trained, on lemons 1 to 5. These are the others."""
+    data = DATA / "lemons-on-stand"
+    names = sorted(path.name for path in (data / "images").iterdir())
+    for part, name in product(("images", "masks"), names[:5]):
+        shutil.copytree(data / part / name, folder / "lemons" / part / name)
+    run("train", folder / "lemons", "--masks", "-o", folder / "lemons.onnx")
+    model = load(folder / "lemons.onnx")
+    heading("Lemon", "Clipped", "No model: IoU as drawn", "margin removed", "Masks model: as drawn")
+    for name in names[5:]:
         scores = []
-        for path in sorted(lemon.iterdir()):
+        for path in sorted((data / "images" / name).iterdir()):
             bgr = read_picture(path)
-            drawn = read_mask(lemon.parents[1] / "masks" / lemon.name / f"{path.stem}.png") > 0
-            ours = without_stems(find_outline(bgr)).mask > 0
+            drawn = read_mask(data / "masks" / name / f"{path.stem}.png") > 0
             peel = depths(drawn.view(np.uint8)) > REFERENCE_MARGIN_PX
-            scores.append(
-                [(bgr.max(axis=2)[peel] == 255).mean(), iou(ours, drawn), iou(ours, peel)]
-            )
-        clipped, as_drawn, trimmed = np.mean(scores, axis=0)
-        worst = np.min(scores, axis=0)[2]
-        row(lemon.name, f"{clipped:.0%}", f"{as_drawn:.3f}", f"{trimmed:.3f}", f"{worst:.3f}")
+            ours, learnt = without_stems(find_outline(bgr)).mask > 0, model.segment(bgr) > 0
+            clipped = (bgr.max(axis=2)[peel] == 255).mean()
+            scores.append([clipped, iou(ours, drawn), iou(ours, peel), iou(learnt, drawn)])
+        clipped, *ious = np.mean(scores, axis=0)
+        row(name, f"{clipped:.0%}", *(f"{each:.3f}" for each in ious))
 
 
 def agreement() -> None:
@@ -157,7 +165,7 @@ def speed(peer_python: str) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         rendered(Path(folder))
-    lemons()
+        lemons(Path(folder))
     agreement()
     speed(sys.argv[1])
 
