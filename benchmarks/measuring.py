@@ -20,7 +20,7 @@ from skimage.measure import regionprops
 from cropline_models import load
 from cropline_models.masks import read_mask
 from cropline_models.measure.outline import find_outline
-from cropline_models.measure.pixels import depths
+from cropline_models.measure.pixels import depths, largest_part
 from cropline_models.measure.shape import shape_of
 from cropline_models.measure.stems import without_stems
 from cropline_models.pictures import read_picture
@@ -122,7 +122,8 @@ def lemons(folder: Path) -> None:
             bgr = read_picture(path)
             drawn = read_mask(data / "masks" / name / f"{path.stem}.png") > 0
             peel = depths(drawn.view(np.uint8)) > REFERENCE_MARGIN_PX
-            ours, learnt = without_stems(find_outline(bgr)).mask > 0, model.segment(bgr) > 0
+            ours = without_stems(find_outline(bgr)).mask > 0
+            learnt = largest_part(np.minimum(model.segment(bgr), 1)) > 0  # As `measure` takes it.
             clipped = (bgr.max(axis=2)[peel] == 255).mean()
             scores.append([clipped, iou(ours, drawn), iou(ours, peel), iou(learnt, drawn)])
         clipped, *ious = np.mean(scores, axis=0)
