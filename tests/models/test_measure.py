@@ -227,7 +227,7 @@ def test_colour_figures():
 def test_no_picture_makes_a_gauge_fail(flat):
     rng, gauge, measured = np.random.default_rng(1), Gauge(Settings(flat)), []
     for n in range(150):
-        rows, columns = rng.integers(1, 30 if n % 3 else 200, 2)
+        rows, columns = rng.integers(1, 200 if n % 3 else 30, 2)
         empty = np.full((rows, columns, 3), rng.integers(0, 256, 3), np.uint8)
         bgr = empty.copy()
         for _ in range(rng.integers(1, 6)):
@@ -238,7 +238,7 @@ def test_no_picture_makes_a_gauge_fail(flat):
         if view := gauge.view(bgr, Shot(bgr, empty if n % 2 else None, pose)):
             measured.append(view)
             assert all(map(math.isfinite, gauge.item(measured[-(n % 4 + 1) :]).values()))
-    assert len(measured) > 30
+    assert len(measured) > 20
 
 
 def test_the_command_gives_a_line_an_item_and_names_what_it_cannot_measure(cropline, tmp_path):

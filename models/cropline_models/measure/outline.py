@@ -15,6 +15,7 @@ import numpy as np
 from cropline_models.crop import require_bgr
 from cropline_models.masks import Mask
 from cropline_models.measure.edge import sharpened
+from cropline_models.measure.judge import FULL_CHROMA, MIN_CELLS, MIN_CONTRAST, Judge
 from cropline_models.measure.pixels import (
     Array,
     Box,
@@ -35,14 +36,10 @@ SEARCH_CELLS, SMALL_ITEM_CELLS, RIG_CELLS = 128, 512, 60
 MAX_DETAIL_PX = 1280
 LEVELS = (0.12, 0.25, 0.45, 0.7)  # Of the way from a channel's background to its peak.
 OVEREXPOSED_LEVELS = (0.85, 0.95)
-MIN_CELLS, SEARCH_AGAIN_CELLS, MARGIN_CELLS = 20, 36, 5
-MIN_EDGE, MIN_CONTRAST = 3.0, 8.0  # Colour differences, about ΔE.
-MIN_EDGE_OVER_TEXTURE = 2.0
-MAX_BORDER_SHARE = 0.5
+SEARCH_AGAIN_CELLS, MARGIN_CELLS = 36, 5
 SAME_SHARE, MAX_BITE_SHARE = 0.04, 0.2
 MIN_SHARE_OF_PLATE = 0.04
 TIP_CELLS, LEAST_SIDE_CELLS = 6, 5
-FULL_CHROMA = 25
 LAB_TO_DELTA_E = np.array([[0.39, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]], np.float32)
 SPECK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
 
@@ -185,42 +182,3 @@ def _best(lab: Array, cuts: Iterable[Array]) -> Mask | None:
     if bitten and judge.score(outlines_of(hull)[0]) > 1.1 * best_score:
         return hull
     return largest_part(body | (cut & grown(body, TIP_CELLS)))
-
-
-class Judge:
-    """Scores outlines: sharp all round, large, whole, colourful and near the middle."""
-
-    def __init__(self, lab: Array) -> None:
-        steps = cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        squares = cv2.transform(steps * steps, np.ones((1, 3), np.float32))
-        # The root lets an edge that is there all round beat one that is strong in places.
-        self._edges = cv2.sqrt(cv2.sqrt(squares))
-        self._texture = (
-            float(np.sort(some := self._edges[::4, ::4], axis=None)[some.size // 2]) ** 2
-        )
-        self._edges[[0, -1]] = self._edges[:, [0, -1]] = np.nan
-        self._chroma = cv2.magnitude(lab[..., 1], lab[..., 2])
-
-    def score(self, outline: Array) -> float:
-        area = cv2.contourArea(outline)
-        if area < MIN_CELLS:
-            return 0.0
-        edges = self._edges[outline[:, 0, 1], outline[:, 0, 0]]
-        inner = edges[edges == edges]
-        whole = len(inner) / len(edges)
-        if whole < 1 - MAX_BORDER_SHARE or (edge := float(inner.mean()) ** 2) < MIN_EDGE:
-            return 0.0
-        hull = cv2.convexHull(outline)
-        smooth = cv2.arcLength(hull, True) / cv2.arcLength(outline, True)
-        solid = area / cv2.contourArea(hull)
-        x, y, width, height = cv2.boundingRect(outline)
-        middle = self._chroma[y + height // 4 : y + height - height // 4]
-        chroma = cv2.mean(middle[:, x + width // 4 : x + width - width // 4])[0]
-        if chroma < MIN_CONTRAST and edge < MIN_EDGE_OVER_TEXTURE * self._texture:
-            return 0.0  # A shadow on rough ground.
-        rows, columns = self._edges.shape
-        off_middle = np.hypot((x + width / 2) / columns - 0.5, (y + height / 2) / rows - 0.5)
-        colourful = 1 + min(chroma / FULL_CHROMA, 1)
-        return float(
-            edge * area**0.4 * whole**2 * smooth * solid * colourful * (1 - off_middle) ** 2
-        )
