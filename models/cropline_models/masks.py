@@ -13,6 +13,7 @@ from cropline_models.errors import InputError
 Mask: TypeAlias = NDArray[np.uint8]
 BACKGROUND, ITEM, DEFECT, STEM_END = range(4)
 NAMES = ("background", "item", "defect", "stem end")
+_LEAST_PART = 0.25
 
 
 def read_mask(path: str | PathLike[str]) -> Mask:
@@ -59,13 +60,24 @@ def mask_scores(by_picture: Sequence[Sequence[float]]) -> dict[str, float]:
 
 def enlarge_labels(logits: NDArray[np.float32], shape: tuple[int, ...]) -> Mask:
     """From a small plane of logits for each label, to the likeliest label of each pixel."""
-    size = shape[1], shape[0]
+    size, logits = (shape[1], shape[0]), _without_islands(logits)
     labels, best = np.zeros(shape[:2], np.uint8), cv2.resize(logits[0], size)
     for label, small in enumerate(logits[1:], 1):
         plane = cv2.resize(small, size)
         np.putmask(labels, plane > best, label)
         np.maximum(best, plane, out=best)
     return labels
+
+
+def _without_islands(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A patch far smaller than the largest is a glint on the background, not another item."""
+    inside = (logits[1:].max(axis=0) > logits[0]).view(np.uint8)
+    count, parts, stats, _ = cv2.connectedComponentsWithStats(inside)
+    if count <= 2:
+        return logits
+    areas = stats[:, cv2.CC_STAT_AREA] * (np.arange(count) > 0)
+    island = ((areas > 0) & (areas < _LEAST_PART * areas.max()))[parts]
+    return np.concatenate([logits[:1], np.where(island, logits[0] - 1, logits[1:])])
 
 
 def describe_masks(scores: dict[str, float] | None) -> dict[str, str]:

@@ -29,8 +29,8 @@ def try_hub(**environment):
 
 
 def cache_with(home, content):
-    folder = home / "hub" / f"models--{backbone.BACKBONE.repository.replace('/', '--')}"
-    path = folder / "snapshots" / backbone.BACKBONE.revision / backbone.FILE_NAME
+    folder = home / "hub" / f"models--{backbone.SMALL.pretrained.repository.replace('/', '--')}"
+    path = folder / "snapshots" / backbone.SMALL.pretrained.revision / backbone.FILE_NAME
     path.parent.mkdir(parents=True)
     path.write_bytes(content)
     return str(home)
@@ -38,8 +38,8 @@ def cache_with(home, content):
 
 def test_the_graph_reproduces_timm(real_backbone):
     expected = np.load(real_backbone / "expected.npz")
-    maps = "stride4", "stride8", "stride16", "stride32"
-    session = Session(Trunk(backbone.folder_weights(real_backbone), 96, whole=True).to_bytes(*maps))
+    maps = "stride4", "stride8", "stride16"
+    session = Session(Trunk(backbone.folder_weights(real_backbone), 96).to_bytes(*maps))
     with expected:
         for name in maps:
             actual = session.run(expected["bgr"][None], name)
@@ -48,8 +48,8 @@ def test_the_graph_reproduces_timm(real_backbone):
 
 def test_cached_weights_need_no_network(real_backbone, tmp_path):
     content = (real_backbone / backbone.FILE_NAME).read_bytes()
-    assert hashlib.sha256(content).hexdigest() == backbone.BACKBONE.sha256
-    assert backbone.BACKBONE.revision in try_hub(HF_HOME=cache_with(tmp_path, content))
+    assert hashlib.sha256(content).hexdigest() == backbone.SMALL.pretrained.sha256
+    assert backbone.SMALL.pretrained.revision in try_hub(HF_HOME=cache_with(tmp_path, content))
 
 
 def test_damaged_cached_weights_are_refused(tmp_path):

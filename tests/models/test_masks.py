@@ -8,7 +8,7 @@ from PIL import Image
 import cropline_models
 from cropline_models.errors import InputError
 from cropline_models.masked_data import read_masked
-from cropline_models.masks import DEFECT, STEM_END, mask_scores, overlaps
+from cropline_models.masks import DEFECT, STEM_END, enlarge_labels, mask_scores, overlaps
 from cropline_models.training import segmenter, train
 from cropline_models.training.backbone import random_weights
 
@@ -136,3 +136,10 @@ def test_mask_mistakes_are_named(tmp_path, save, spotted, name, change, message)
         save(tmp_path / f"masks/{name.format(number)}.png", change(mask))
     with pytest.raises(InputError, match=message):
         train(tmp_path, tmp_path / "m.onnx", backbone=random_weights, method="masks")
+
+
+def test_a_speck_beside_the_items_is_background():
+    logits = np.zeros((2, 9, 9), np.float32)
+    logits[0] = 1
+    logits[1, :3, :3] = logits[1, 5:8, :2] = logits[1, 7, 7] = 2
+    assert enlarge_labels(logits, (9, 9)).sum() == 9 + 6

@@ -15,6 +15,7 @@ MAX_SHOWINGS = 8
 _SIZES_PX = ((160, 190), (105, 135), (190, 230), (135, 160))
 _MAX_BELT_PX = 2
 _EXPOSURES = (0.85, 0.93, 1.08, 1.17)
+_GLARE = (1.2, 1.9)
 
 
 def showings(picture: Bgr, side_px: int, count: int, seed: int, first: int = 0) -> Iterator[Bgr]:
@@ -69,6 +70,7 @@ def showing_with_mask(
     square = to_square(picture, side_px)
     truth = cast(Mask, cv2.resize(mask, square.shape[:2], interpolation=cv2.INTER_NEAREST_EXACT))
     if index:
-        square = cast(Bgr, cv2.convertScaleAbs(square, alpha=random.uniform(*_EXPOSURES[::3])))
+        exposure = random.uniform(*(_GLARE if random.random() < 0.15 else _EXPOSURES[::3]))
+        square = cast(Bgr, cv2.convertScaleAbs(square, alpha=exposure))
     mirror = -1 if index and random.random() < 0.5 else 1
     return np.rot90(square, turns)[::mirror].copy(), np.rot90(truth, turns)[::mirror].copy()

@@ -30,7 +30,7 @@ class Spotter:
         self._side_px, self._steps = trunk.side_px, _STEPS_A_SHOWING * showings
         self.shape = (1, 1, self._pixels.grid_px, self._pixels.grid_px)
         chosen = np.resize(np.random.default_rng(0).permutation(len(good)), showings)
-        seeded = list(enumerate(good[index] for index in chosen))
+        seeded = list(enumerate(good[index] for index in chosen.tolist()))
         parts = list(map_pictures(self._read, seeded, "Painting blemishes", progress))
         self._rows, self._pictures = np.vstack(parts), chosen.repeat([len(p) for p in parts])
         self._painted = np.concatenate([np.arange(len(p)) >= _CLEAN_PLACES for p in parts])

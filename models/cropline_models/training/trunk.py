@@ -7,15 +7,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from cropline_models.info import INPUT_NAME
-from cropline_models.training.architecture import (
-    BLOCKS,
-    LAST,
-    LATE_BLOCKS,
-    MAP_BY_BLOCK,
-    STEM,
-    Block,
-    Layer,
-)
+from cropline_models.training.architecture import STEM, Block, Layer
 from cropline_models.training.backbone import Weights
 from cropline_models.training.graph import FEATURES_NAME, Graph, picture_model
 
@@ -24,18 +16,16 @@ MEANS_NAME = "means"
 IMAGENET_MEAN_BGR = 255 * np.array([0.406, 0.456, 0.485], np.float32).reshape(1, 3, 1, 1)
 IMAGENET_DEVIATION_BGR = 255 * np.array([0.225, 0.224, 0.229], np.float32).reshape(1, 3, 1, 1)
 _SQUARINGS_BY_MAP = {"stride8": 3, "stride16": 4}
+_MAX_PAIRED_CHANNELS = 48
 
 
 class Trunk(Graph):
     """Its tensors `stride4`, `stride8` and `stride16` are the backbone's feature maps.
 
     `means` holds the channel means of its blocks, and `features` those and statistics of texture.
-    The `whole` backbone adds `stride32`, and its means.
     """
 
-    def __init__(
-        self, weights: Weights, side_px: int, *, texture: bool = True, whole: bool = False
-    ) -> None:
+    def __init__(self, weights: Weights, side_px: int, *, texture: bool = True) -> None:
         super().__init__(picture_model(side_px))
         self.side_px = side_px
         self._weights = weights
@@ -48,20 +38,16 @@ class Trunk(Graph):
         # The swap to RGB and the scaling cost nothing once they are part of the kernel.
         kernel = weights.layers[STEM.name][0][:, ::-1] / IMAGENET_DEVIATION_BGR
         tensor = self.add("HardSwish", self._convolve(self.colour, STEM, kernel))
-        map_px = -(-side_px // STEM.stride)
-        for block in BLOCKS:
-            tensor, map_px = self._block(tensor, block), -(-map_px // block.stride)
-            if name := MAP_BY_BLOCK.get(block.name):
-                self.name(tensor, name, (1, block.outputs, map_px, map_px))
-                if texture:
-                    self._describe(name)
+        stride, ends = STEM.stride, {}
+        for block in weights.architecture.blocks:
+            tensor, stride = self._block(tensor, block), stride * block.stride
+            ends[stride] = tensor, block.outputs
+        for stride in (4, 8, 16):
+            (tensor, channels), map_px = ends[stride], -(-side_px // stride)
+            name = self.name(tensor, f"stride{stride}", (1, channels, map_px, map_px))
+            if texture:
+                self._describe(name)
         self._join(self._means, MEANS_NAME)
-        if whole:
-            for block in LATE_BLOCKS:
-                tensor = self._block(tensor, block)
-            tensor, map_px = self.add("HardSwish", self._convolve(tensor, LAST)), -(-map_px // 2)
-            self.name(tensor, "stride32", (1, LAST.shape[0], map_px, map_px))
-            self._textures.append((self.add("GlobalAveragePool", tensor), LAST.shape[0]))
         self._join([(MEANS_NAME, self.shapes[MEANS_NAME][1]), *self._textures], FEATURES_NAME)
 
     def _join(self, parts: list[tuple[str, int]], name: str) -> None:
@@ -90,7 +76,7 @@ class Trunk(Graph):
         centred = self.add("Sub", flat, mean)
         squares = self.add("ReduceSumSquare", centred, axes=[1])
         self._textures += [(mean, channels), (self.add("ReduceMax", flat, axes=[1]), channels)]
-        if name not in _SQUARINGS_BY_MAP:
+        if name not in _SQUARINGS_BY_MAP or channels > _MAX_PAIRED_CHANNELS:
             variance = self.add("Div", squares, np.array(rows * columns, float))
             self._textures.append((self.add("Sqrt", variance), channels))
             return

@@ -93,7 +93,7 @@ def _train_and_test(
     train(
         training,
         output,
-        backbone=partial(choose_weights, backbone, progress),
+        backbone=partial(choose_weights, backbone, progress, home.settings.deep),
         method="deep" if home.settings.deep else "quick",
         good={item.label for item in training} & set(profile.good),
         views=profile.views,

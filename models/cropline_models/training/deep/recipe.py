@@ -1,4 +1,4 @@
-"""Fine-tunes the whole backbone, and then fits the quick recipe's head to it."""
+"""Fine-tunes a larger backbone, and then fits the quick recipe's head to it."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from cropline_models.training.plan import Plan
 from cropline_models.training.quick import fit_head_on, view_labels
 from cropline_models.training.trunk import Trunk
 
-SIDE_PX = 256
+SIDE_PX = 176
 
 
 def fit_deep(plan: Plan, weights: Weights, progress: Progress, teacher: str | None) -> Fitted:
@@ -24,7 +24,7 @@ def fit_deep(plan: Plan, weights: Weights, progress: Progress, teacher: str | No
     network, notes = load_teacher(teacher, progress)
     labels = np.where(plan.by_picture(judged), -1, view_labels(plan, weights, progress))
     tuned = fine_tune(plan.paths, labels, len(plan.classes), weights, network, progress)
-    trunk = Trunk(tuned, SIDE_PX, whole=True)
+    trunk = Trunk(tuned, SIDE_PX)
     return fit_head_on(trunk, replace(plan, notes=[*plan.notes, *notes]), progress, judged=judged)
 
 

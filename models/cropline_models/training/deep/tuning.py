@@ -15,17 +15,17 @@ from torch.nn import functional
 from cropline_models.crop import to_square
 from cropline_models.pictures import Bgr, read_picture
 from cropline_models.progress import Progress
-from cropline_models.training.architecture import LAST
 from cropline_models.training.backbone import Weights, fold_weights
 from cropline_models.training.deep import teacher as large
 from cropline_models.training.deep.distort import random_frame, view_of
 from cropline_models.training.trunk import IMAGENET_DEVIATION_BGR, IMAGENET_MEAN_BGR
 
-# Views are zoomed in, so at this size things look as large as they do to the finished model.
-_VIEW_PX, _SOURCE_PX = 192, 256
-_BATCH = 32
-_VIEWS_A_PICTURE, _MAX_VIEWS, _MIN_VIEWS_A_PICTURE = 120, 72_000, 3
-_RATE, _DECAY, _WARM_UP_SHARE = 2e-3, 0.05, 0.08
+# Views are zoomed in, so things look about as large in them as to the finished model.
+_VIEW_PX, _SOURCE_PX = 160, 256
+_BATCH = 16
+_KEPT_STAGES = 4
+_VIEWS_A_PICTURE, _MAX_VIEWS, _MIN_VIEWS_A_PICTURE = 120, 64_000, 3
+_RATE, _DECAY, _WARM_UP_SHARE = 1.5e-3, 0.05, 0.08
 _TEACHER_WEIGHT = 4.0
 _MAX_TAUGHT, _MAX_KEPT = 1200, 2500  # Pictures; each takes 0.2 MB.
 
@@ -49,15 +49,21 @@ def fine_tune(
 
     taught = random.permutation(len(paths))[: _MAX_TAUGHT if teacher else 0].tolist()
     lessons = _lessons(teacher, taught, square, device, progress)
-    network = timm.create_model("mobilenetv3_small_100", num_classes=0)
+    network = timm.create_model(weights.architecture.timm_name)
     tensors = {name: torch.tensor(value) for name, value in weights.unfolded.items()}
-    network.load_state_dict(tensors, strict=False)
-    head, echo = (
-        torch.nn.Linear(LAST.shape[0], class_count),
-        torch.nn.Conv2d(LAST.shape[0], large.WIDTH, 1),
+    network.load_state_dict(
+        {k: v for k, v in tensors.items() if "classifier" not in k}, strict=False
     )
+    network.to(device, memory_format=torch.channels_last)
+    last = weights.architecture.blocks[-1]
+    stages = [network.conv_stem, network.bn1, *network.blocks[: int(last.name.split(".")[1]) + 1]]
+    # The first stages see only edges and colours, and would take half of the time.
+    kept = _KEPT_STAGES if tensors else 0
+    early, late = torch.nn.Sequential(*stages[:kept]).eval(), torch.nn.Sequential(*stages[kept:])
+    head = torch.nn.Linear(2 * last.outputs, class_count)
+    echo = torch.nn.Conv2d(last.outputs, large.WIDTH, 1)
     torch.nn.init.zeros_(head.weight)
-    parts = torch.nn.ModuleList([network, head, echo]).to(device, memory_format=torch.channels_last)
+    parts = torch.nn.ModuleList([late, head, echo]).to(device)
     optimiser = torch.optim.AdamW(parts.parameters(), _RATE, weight_decay=_DECAY, fused=True)
 
     batches = _batches(labels, taught, random)
@@ -69,8 +75,11 @@ def fine_tune(
         views = [
             view_of(square(i), f, _VIEW_PX, random) for i, f in zip(batch, frames, strict=True)
         ]
-        maps = network.forward_features(_as_input(views, device))
-        logits = head(functional.dropout(maps.mean((2, 3)), 0.1))
+        with torch.no_grad():
+            edges = early(_as_input(views, device))
+        maps = late(edges)
+        pooled = torch.cat([maps.mean((2, 3)), maps.amax((2, 3)) / 4], dim=1)
+        logits = head(functional.dropout(pooled, 0.1))
         wanted = torch.tensor(labels[batch], device=device)
         loss = functional.cross_entropy(
             logits, wanted, ignore_index=-1, reduction="sum", label_smoothing=0.1
@@ -83,7 +92,7 @@ def fine_tune(
         optimiser.step()
         progress("Fine-tuning", step + 1, len(batches))
     tuned = {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
-    return fold_weights(weights.source, tuned)
+    return fold_weights(weights.source, weights.architecture, tuned)
 
 
 def _batches(
@@ -118,13 +127,12 @@ def _lessons(
 
 def _disagreement(echoed: Any, told: Any, frames: NDArray[np.float64]) -> Any:
     """The teacher saw each picture once, so its map is turned and cut as the view was."""
-    count, width, rows, columns = echoed.shape
     turns = torch.tensor(frames, dtype=torch.float32, device=echoed.device)
-    grid = functional.affine_grid(turns, [count, width, 2 * rows, 2 * columns], align_corners=False)
+    grid = functional.affine_grid(turns, list(echoed.shape), align_corners=False)
     seen = functional.grid_sample(
         told.float(), grid, padding_mode="reflection", align_corners=False
     )
-    return (1 - functional.cosine_similarity(echoed, functional.avg_pool2d(seen, 2))).mean()
+    return (1 - functional.cosine_similarity(echoed, seen)).mean()
 
 
 def _as_input(pictures: list[Bgr], device: Any) -> Any:
