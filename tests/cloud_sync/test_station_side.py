@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import cropline_models
 import rigs
 from cropline_cloud_sync.protocol import MAX_MESSAGE_BYTES
 from cropline_cloud_sync.protocol.messages import CHUNK_BYTES, Budget, Chunk, Install, SetThreshold
@@ -21,6 +22,7 @@ from cropline_edge.fleet.sampler import BURST_S, Sampler
 from cropline_edge.fleet.trial import ModelTrial
 from cropline_edge.station.rules import rules_by_lane
 from cropline_hardware.units import SECOND
+from cropline_models.calibration import Rule
 from cropline_models.errors import InputError
 from fleets import judged
 
@@ -152,6 +154,23 @@ def test_a_budget_outlasts_a_new_model_and_a_fixed_score_does_not(boot, better_p
     choices = grading.profile().choices
     assert choices[0].good_lost > choices[-1].good_lost
     assert choices[0].bad_passed < choices[-1].bad_passed
+
+
+def test_the_server_is_told_a_budget_that_was_given_only_in_training(boot, weak_path):
+    model = cropline_models.load(weak_path)
+    model.info = model.info.model_copy(update={"rule": Rule(1, max_bad_passed=0.01)})
+    assert boot(model).profile().budget == Budget(max_bad_passed=0.01)
+
+
+def test_a_new_model_is_tried_on_items_that_are_foreign_to_the_old(boot, better_path, fruit):
+    onnx, grading = better_path.read_bytes(), boot()
+    download(trial := trial_of(grading, onnx), onnx)
+    for reason in [None, "foreign"] * 20:
+        assert trial.report.state == "shadow"
+        item = judged(grading.now.rules[1], [next(fruit)])
+        item.record.update(verdict="uninspected", reason=reason)
+        trial.shadow(item)
+    assert trial.report.state == "running"
 
 
 def test_a_recipe_changes_model_and_crop_and_its_name_is_no_path(boot, better_path, tmp_path):

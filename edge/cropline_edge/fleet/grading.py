@@ -151,6 +151,8 @@ class Grading:
             budgets[now.model.threshold(views, k=k, **budget.model_dump())] = budget
         in_use = now.rules[lane].threshold
         budgets.setdefault(in_use)
+        # A budget given only in training must outlast retraining too.
+        rule = now.model.rule(views, k=k, **now.budget.model_dump())
         return Profile(
             simulated=self._simulated,
             enrolled=self._enrolled,
@@ -160,7 +162,7 @@ class Grading:
             good=list(info.good),
             views=views,
             k=k,
-            budget=now.budget,
+            budget=Budget(max_good_lost=rule.max_good_lost, max_bad_passed=rule.max_bad_passed),
             current=choice(in_use, budgets[in_use]),
             choices=[choice(threshold, budgets[threshold]) for threshold in sorted(budgets)],
             recipes=recipe_names(self._config.station.recipes_dir),

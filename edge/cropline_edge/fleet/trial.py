@@ -68,7 +68,9 @@ class ModelTrial:
 
     def shadow(self, item: Finished) -> None:
         """Judge an item that the running model has judged. Nothing is fired."""
-        if self._state != "shadow" or item.record["verdict"] == "uninspected":
+        # Where every item is foreign to the running model, the new one is the cure.
+        unseen = item.record["verdict"] == "uninspected" and item.record["reason"] != "foreign"
+        if self._state != "shadow" or unseen:
             return
         rule = self._rules[item.record["lane"]]
         try:

@@ -15,7 +15,7 @@ from cropline_models.errors import InputError
 from cropline_models.info import UNUSUAL
 from cropline_models.masked_data import DEFECTIVE
 
-MIN_TRAINING_A_SIDE, MIN_A_KNOWN_DEFECT = 5, 3
+MIN_TRAINING_A_SIDE, MIN_A_KNOWN_CLASS = 5, 3
 
 
 class Material(NamedTuple):
@@ -54,13 +54,13 @@ def gather(db: sa.Connection, crop_id: int) -> Material:
             f"too few labels to train on: {good_count} good and {len(training) - good_count} bad, "
             f"and it takes {MIN_TRAINING_A_SIDE} of each. Label more, or see `add-pictures`."
         )
-    # The test can't show the loss of a defect that the line doesn't carry just now.
+    # The test can't show the loss of a class that the line doesn't carry just now.
     examples = Counter(row.label for row in training)
     # A good-only or masks model names no defect, so a person's labels may be any.
-    defects = [name for name in profile.classes if name not in [*profile.good, UNUSUAL, DEFECTIVE]]
-    if rare := [name for name in defects if examples[name] < MIN_A_KNOWN_DEFECT]:
+    known = [name for name in profile.classes if name not in (UNUSUAL, DEFECTIVE)]
+    if rare := [name for name in known if examples[name] < MIN_A_KNOWN_CLASS]:
         raise InputError(
-            f"a new model would forget {', '.join(rare)}, with under {MIN_A_KNOWN_DEFECT} items to "
+            f"a new model would forget {', '.join(rare)}, with under {MIN_A_KNOWN_CLASS} items to "
             "train on. Label more, or add the first model's pictures with `cropline add-pictures`."
         )
     return Material(profile, has_file, training, held_out, bad, weights, keys)
