@@ -1,12 +1,15 @@
 import json
 
+import onnx
 import pytest
 
 import cropline_models
-from cropline_models.calibration import to_log_odds
+from cropline_models.calibration import Rule, to_log_odds
 from cropline_models.fusion import fuse
+from cropline_models.info import METADATA_KEY, HeldOut
 from cropline_models.training import train
 from cropline_models.training.backbone import random_weights
+from cropline_models.training.chaining import write_chain
 
 LIME, PLUM = {"skin": (40, 160, 80)}, {"skin": (130, 40, 110)}
 
@@ -45,6 +48,17 @@ def test_a_budget_holds_for_every_produce(folder, model_path):
     for name, path in ("Lemon", model_path), ("lime", folder / "lime.onnx"):
         own = to_log_odds(cropline_models.load(path).threshold(6, max_good_lost=0.001))
         assert common + chain.info.shifts[name] >= own - 1e-6
+
+
+def test_bad_passed_is_unknown_if_one_model_has_seen_no_bad_item(model_path, tmp_path):
+    graph, info = onnx.load(model_path), cropline_models.load(model_path).info
+    changes = {"held_out": HeldOut(good=info.held_out.good, bad=[]), "rule": Rule(1, 1, 0.1)}
+    onnx.helper.set_model_props(
+        graph, {METADATA_KEY: info.model_copy(update=changes).model_dump_json()}
+    )
+    onnx.save(graph, tmp_path / "day-one.onnx")
+    links = {"rot": model_path, "scab": tmp_path / "day-one.onnx"}
+    assert not write_chain(model_path, links, tmp_path / "c.onnx", backbone=None).held_out.bad
 
 
 def test_a_line_runs_it(cropline, folder, make_data):

@@ -103,6 +103,8 @@ def _describe(
         )
         return [np.where(t < FOREIGN_LOG_ODDS, t - s, t).round(3).tolist() for t, s in tables]
 
+    # One member that has seen no bad item leaves the whole chain's rate unknown.
+    bad = pooled("bad") if all(info.held_out.bad for info in infos.values()) else []
     unmatched = ", ".join(name for name in first.classes if name not in members)
     changes = {
         "method": "chain",
@@ -110,7 +112,7 @@ def _describe(
         "good": names("good"),
         "demo": first.demo or any(info.demo for info in infos.values()),
         "rule": rule,
-        "held_out": HeldOut(good=pooled("good"), bad=pooled("bad")),
+        "held_out": HeldOut(good=pooled("good"), bad=bad),
         "validation": first.validation.model_copy(update={"threshold": float(to_score(0))}),
         "shifts": shifts,
         "notes": (f"These have no model, and will be uninspected: {unmatched}.",) * bool(unmatched),
