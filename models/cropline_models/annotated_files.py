@@ -1,16 +1,19 @@
 """Saving pictures with their defects drawn, for `inspect --annotate`."""
 
+import io
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-import cv2
+from PIL import Image
 
 from cropline_models.annotate import draw, draw_mask
 from cropline_models.errors import InputError
-from cropline_models.files import write_atomically
+from cropline_models.files import require_made_by, write_atomically
 from cropline_models.model import Model
 from cropline_models.pictures import read_picture
+
+_MAKER = "cropline inspect"
 
 
 def choose_names(
@@ -34,6 +37,7 @@ def choose_names(
                 raise InputError(
                     f"{inside} holds pictures to inspect. Give --annotate another folder."
                 )
+    require_made_by(_MAKER, names.values(), "--annotate")
     return names
 
 
@@ -43,5 +47,7 @@ def save_annotated(model: Model, view: Path, target: Path) -> None:
         picture = draw_mask(picture, model.segment(picture))
     elif (defect_map := model.defect_map(picture)) is not None:
         picture = draw(picture, defect_map)
+    encoded = io.BytesIO()
+    Image.fromarray(picture[..., ::-1]).save(encoded, "JPEG", quality=95, comment=_MAKER)
     target.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(target, cv2.imencode(".jpg", picture)[1].tobytes())
+    write_atomically(target, encoded.getvalue())

@@ -2,9 +2,12 @@
 
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from cropline_models.errors import InputError
+
+_HEAD_BYTES = 200
 
 
 def check_writable(path: Path, suffix: str) -> None:
@@ -20,6 +23,17 @@ def check_writable(path: Path, suffix: str) -> None:
         raise InputError(
             f"{path} can't be written: {error.strerror}. Choose another folder with -o."
         ) from None
+
+
+def require_made_by(maker: str, targets: Iterable[Path], option: str) -> None:
+    """Refuse to replace a file unless its head names `maker`, as that command's results do."""
+    for target in filter(Path.exists, targets):
+        with target.open("rb") as file:
+            if maker.encode() not in file.read(_HEAD_BYTES):
+                raise InputError(
+                    f"a result would replace {target}, which `{maker}` did not write. "
+                    f"Choose another {option}, or remove that file."
+                )
 
 
 def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:

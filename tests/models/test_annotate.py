@@ -1,7 +1,10 @@
 import cv2
 import numpy as np
+import pytest
 
 import cropline_models
+from cropline_models.annotated_files import choose_names, save_annotated
+from cropline_models.errors import InputError
 
 
 def test_the_heat_map_lights_the_defect_and_not_a_good_fruit(model_path, spotted):
@@ -30,3 +33,12 @@ def test_the_pictures_themselves_are_never_drawn_over(cropline, model_path, frui
     said = cropline("inspect", model_path, path, "--annotate", tmp_path, status=2).stderr
     assert "another folder" in said
     assert path.read_bytes() == before
+
+
+def test_only_an_earlier_drawing_is_replaced(model_path, fruit, save, tmp_path):
+    model, view = cropline_models.load(model_path), save(tmp_path / "rot/1.jpg", fruit("rot"))
+    save(tmp_path / "good/1.jpg", fruit())
+    with pytest.raises(InputError, match="did not write"):
+        choose_names(model, [(view, [view])], tmp_path / "good")
+    for _ in range(2):
+        save_annotated(model, view, choose_names(model, [(view, [view])], tmp_path / "out")[view])

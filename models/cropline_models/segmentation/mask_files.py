@@ -9,12 +9,11 @@ from PIL import Image, PngImagePlugin
 
 from cropline_models.dataset import as_text
 from cropline_models.errors import InputError
-from cropline_models.files import write_atomically
+from cropline_models.files import require_made_by, write_atomically
 from cropline_models.measure.pixels import Array
 from cropline_models.pictures import list_folders, list_pictures
 
 MAKER = "cropline segment"  # In every file written, so that no other is ever replaced.
-_HEAD_BYTES = 200
 
 
 def mask_names(inputs: Sequence[Path], skipped: Iterable[Path] = ()) -> dict[Path, Path]:
@@ -52,17 +51,12 @@ def require_distinct(targets: Iterable[tuple[Path, Path]]) -> None:
             raise InputError(f"{owner} and {picture} would share {target}. {remedy}.")
 
 
-def require_replaceable(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
+def require_replaceable(targets: Sequence[Path], inputs: Iterable[Path]) -> None:
     read = {_identity(path) for path in inputs}
     for target in filter(Path.exists, targets):
         if _identity(target) in read:
             raise InputError(f"a result would replace the input {target}. Choose another -o.")
-        with target.open("rb") as file:
-            if MAKER.encode() not in file.read(_HEAD_BYTES):
-                raise InputError(
-                    f"a result would replace {target}, which `segment` did not write. "
-                    "Choose another -o, or remove that file."
-                )
+    require_made_by(MAKER, targets, "-o")
 
 
 def _identity(path: Path) -> tuple[int, int]:
