@@ -75,7 +75,7 @@ def find_parts(folder: str | os.PathLike[str], purpose: Purpose = "train") -> li
             )
         return [Path(folder)]
     train, val, test = (
-        [path for path, kind in kinds.items() if kind == wanted and _is_used(path)]
+        [path for path, kind in kinds.items() if kind == wanted and is_used(path)]
         for wanted in ("train", "val", "test")
     )
     by_purpose = {"train": train + val if test else train, "test": test or val}
@@ -87,7 +87,7 @@ def find_parts(folder: str | os.PathLike[str], purpose: Purpose = "train") -> li
     )
 
 
-def _is_used(part: Path) -> bool:
+def is_used(part: Path) -> bool:
     return bool(list_folders(part) or list_pictures(part))
 
 
@@ -117,6 +117,10 @@ def match_class(name: str, classes: Sequence[str]) -> str | None:
     if name in classes:
         return name
     return next((known for known in classes if known.casefold() == name.casefold()), None)
+
+
+def has_good(classes: Sequence[str], asked: Sequence[str]) -> bool:
+    return bool(asked) or any(name.casefold() in GOOD_NAMES for name in classes)
 
 
 def choose_good(classes: Sequence[str], asked: Iterable[str] = ()) -> tuple[str, ...]:

@@ -62,3 +62,9 @@ def test_mistakes_are_refused(make_data, tmp_path, classes, count, settings, mes
     data = make_data({name: {} for name in classes}, count)
     with pytest.raises(InputError, match=message):
         train(data, tmp_path / "m.onnx", backbone=pytest.fail, method="good-only", **settings)
+
+
+def test_a_stray_folder_is_never_learnt_in_place_of_the_pictures(make_data, tmp_path):
+    data = make_data({".": {}, "set aside": {"defect": "rot"}}, 8)
+    with pytest.raises(InputError, match=r"both pictures and folders \(set aside\)"):
+        train(data, tmp_path / "m.onnx", backbone=pytest.fail, method="good-only")

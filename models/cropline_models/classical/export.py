@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cropline_models.classical.survey import choose_preparation, columns, survey
-from cropline_models.dataset import Item, as_text, read_dataset, read_test_part
+from cropline_models.dataset import Item, as_text, is_used, read_dataset, read_test_part
 from cropline_models.pictures import list_folders, list_pictures
 from cropline_models.progress import Progress
 from cropline_models.spreadsheet import to_csv
@@ -38,6 +38,6 @@ def find_pictures(paths: Iterable[Path]) -> list[Item]:
         loose = list_pictures(path) if path.is_dir() else [path]
         items += [Item(as_text(each.name), "", (each,)) for each in loose]
         folders = list_folders(path) if path.is_dir() else []
-        if not loose or any(list_pictures(each) or list_folders(each) for each in folders):
+        if not loose or any(map(is_used, folders)):
             items += read_dataset(path) + read_test_part(path)
     return items

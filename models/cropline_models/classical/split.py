@@ -8,7 +8,7 @@ import numpy as np
 
 from cropline_models.classical.sample import Array
 from cropline_models.copies import find_copies
-from cropline_models.dataset import GOOD_NAMES, match_class, read_dataset
+from cropline_models.dataset import has_good, match_class, read_dataset
 from cropline_models.errors import InputError
 from cropline_models.progress import Progress, quiet
 from cropline_models.training.plan import Plan, make_plan
@@ -29,7 +29,7 @@ def plan_labels(
 ) -> Plan:
     """For work that gives no verdicts. Without a good class, the largest stands in for it."""
     labels = [item.label for item in read_dataset(data)]
-    if not _has_good(labels, good):
+    if not has_good(labels, good):
         good = [max(dict.fromkeys(labels), key=labels.count)]
     return make_plan(data, good=good, group_by=group_by, progress=progress)
 
@@ -54,11 +54,7 @@ def read_split(
     notes = [f"{copies}, which flatters every row."] * bool(copied)
 
     positives = sorted(set(labels))
-    if len(positives) == len(plan.classes) == 2 and _has_good(plan.classes, good):
+    if len(positives) == len(plan.classes) == 2 and has_good(plan.classes, good):
         positives.remove(plan.classes.index(plan.good[0]))
     paths = [path for item in test_items for path in item.views]
     return Split(plan, paths, np.array(labels), positives, [*plan.notes, *notes])
-
-
-def _has_good(classes: Sequence[str], asked: Sequence[str]) -> bool:
-    return bool(asked) or any(name.casefold() in GOOD_NAMES for name in classes)

@@ -8,6 +8,9 @@ from cropline_models.dataset import (
     Item,
     as_text,
     choose_good,
+    find_parts,
+    has_good,
+    is_used,
     read_dataset,
     read_test_part,
 )
@@ -27,11 +30,15 @@ def plan_good_only(data: Path, asked: Asked, progress: Progress) -> Plan:
         raise InputError("with no bad items, none can tell how many pass. Give --max-good-lost.")
     if asked.max_good_lost is None:
         asked = asked._replace(max_good_lost=GOOD_ONLY_MAX_LOST)
-    if flat := not list_folders(data):
-        everything = [Item(as_text(path.name), SOUND, (path,)) for path in list_pictures(data)]
-    else:
-        everything = read_dataset(data)
+    loose = [Item(as_text(path.name), SOUND, (path,)) for path in list_pictures(data)]
+    flat = not any(map(is_used, list_folders(data)))
+    everything = loose if flat else read_dataset(data)
     classes = list(dict.fromkeys(item.label for item in everything))
+    if loose and not (flat or has_good(classes, asked.good)):
+        raise InputError(
+            f"{data} holds both pictures and folders ({', '.join(classes)}). Put all the good "
+            f"items in {data / SOUND}."
+        )
     only = classes if len(classes) == 1 and not asked.good else []
     good = choose_good([*classes, UNUSUAL], only or asked.good) if classes else (SOUND,)
     name = good[0] if len(good) == 1 and good[0] != UNUSUAL else SOUND
@@ -55,7 +62,8 @@ def plan_masks(data: Path, asked: Asked, progress: Progress) -> tuple[Plan, Mask
             "a category of their own."
         )
     with suppress(InputError):  # Training does not need that part.
-        test_part = [i for i in read_masked(data, "test", asked.good).items if i not in items]
+        if find_parts(data, "test") != find_parts(data):
+            test_part = read_masked(data, "test", asked.good).items
     groups = group(items, asked.group_by)
     plan = Plan(items, (SOUND, DEFECTIVE), (SOUND,), groups, asked.rule(items), masked.notes)
     return _joined(data, plan, test_part, progress), masked

@@ -16,6 +16,7 @@ from cropline_models.copies import find_copies
 from cropline_models.dataset import Item, choose_good, read_dataset, read_test_part
 from cropline_models.duplicates import merge_groups
 from cropline_models.errors import InputError
+from cropline_models.pictures import list_folders, list_pictures
 from cropline_models.progress import Progress, quiet
 from cropline_models.scoring import Scorer
 
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 MIN_ITEMS = 3
 _COLLECT = "Collect 20 or more items of each class, each class in a folder of its own."
+_GOOD_ONLY = "With no bad items yet, train with --good-only."
 
 
 class Asked(NamedTuple):
@@ -105,12 +107,14 @@ def make_plan(
     max_bad_passed: float | None = None,
     progress: Progress = quiet,
 ) -> Plan:
+    if isinstance(data, Path) and list_pictures(data) and not list_folders(data):
+        raise InputError(f"{data} has no class folders, only pictures. {_COLLECT} {_GOOD_ONLY}")
     items, source = (read_dataset(data), data) if isinstance(data, Path) else (data, "the data")
     classes = tuple(dict.fromkeys(item.label for item in items))
     if len(classes) < 2:
         raise InputError(
             f"{source} has only the class {classes[0]}, and training needs good and bad. {_COLLECT}"
-            " With no bad items yet, train with --good-only."
+            f" {_GOOD_ONLY}"
         )
     rule = Asked((), group_by, views, k, max_good_lost, max_bad_passed).rule(items)
     plan = Plan(items, classes, choose_good(classes, good), group(items, group_by), rule)
