@@ -82,6 +82,7 @@ def read_coco(path: Path, item_names: Iterable[str] = ()) -> tuple[list[Drawing]
     """A drawing for each picture, and a sentence on what each category was taken for."""
     file = _parse(path)
     names = {category.id: category.name for category in file.categories}
+    ids = Counter(image.id for image in file.images)
     drawn: defaultdict[int | str, list[tuple[str, NDArray[np.float32]]]] = defaultdict(list)
     for number, each in enumerate(file.annotations, 1):
         rings = each.segmentation
@@ -92,6 +93,11 @@ def read_coco(path: Path, item_names: Iterable[str] = ()) -> tuple[list[Drawing]
             )
         if each.category_id not in names:
             raise InputError(f"{path}: annotation {number} has no known category. Export it again.")
+        if ids[each.image_id] != 1:
+            raise InputError(
+                f"{path}: annotation {number} belongs to {ids[each.image_id]} of the images, not "
+                "to one. Export it again."
+            )
         corners = (np.clip(r, -_MAX_SIDE_PX, _MAX_SIDE_PX).astype(np.float32) for r in rings)
         drawn[each.image_id] += [(names[each.category_id], c.reshape(-1, 2)) for c in corners]
     labels = _label_categories(path, list(drawn.values()), item_names)
@@ -103,6 +109,12 @@ def read_coco(path: Path, item_names: Iterable[str] = ()) -> tuple[list[Drawing]
         )
         for image in file.images
     ]
+    if bare := [d for d in drawings if d.polygons and ITEM not in dict(d.polygons)]:
+        items = " or ".join(name for name, label in labels.items() if label == ITEM)
+        raise InputError(
+            f"{path}: {len(bare)} pictures have no outline of {items}, such as "
+            f"{'/'.join(bare[0].path_parts)}. Draw it, or name each item's category with --good."
+        )
     taken = ", ".join(f"{name} as {NAMES[label]}" for name, label in labels.items())
     return drawings, f"The categories were taken so: {taken}."
 

@@ -8,7 +8,15 @@ from PIL import Image
 import cropline_models
 from cropline_models.errors import InputError
 from cropline_models.masked_data import read_masked
-from cropline_models.masks import DEFECT, STEM_END, enlarge_labels, mask_scores, overlaps
+from cropline_models.masks import (
+    DEFECT,
+    STEM_END,
+    diseased_share,
+    enlarge_labels,
+    mask_scores,
+    overlaps,
+    read_mask,
+)
 from cropline_models.training import segmenter, train
 from cropline_models.training.backbone import random_weights
 
@@ -59,6 +67,21 @@ def test_evaluate_scores_the_masks_of_the_test_part(cropline, trained):
     assert said["masks"]["diseased_share_error"] < 0.005
 
 
+def test_segment_writes_the_models_masks_and_scores_them(cropline, trained, tmp_path):
+    images, model = trained / "test/images", ("--model", trained / "m.onnx")
+    said = cropline("segment", images, *model, "-o", tmp_path, "--json").stdout.splitlines()
+    found, truth = read_mask(tmp_path / "é 3.png"), read_mask(trained / "test/masks/é 3.png")
+    assert (found == truth).mean() > 0.97
+    assert set(np.unique(found)) == {0, 1, DEFECT, STEM_END}
+    assert json.loads(said[3])["defect_share"] == pytest.approx(diseased_share(truth), abs=0.005)
+
+    scored = "--compare", "--method", "otsu", "--masks", trained / "test/masks", "--json"
+    said = cropline("segment", images, *model, "-o", tmp_path, *scored).stdout.splitlines()
+    row = json.loads(said[-1])
+    assert (row["method"], row["station"]) == ("model", False)
+    assert row["iou"] > 0.95 and row["defect_iou"] > 0.8
+
+
 def test_mask_scores_on_a_worked_case():
     found, truth = np.uint8([[0, 1, 2, 2]]), np.uint8([[1, 1, 1, 2]])
     assert mask_scores([overlaps(found, truth)]) == pytest.approx(
@@ -106,6 +129,19 @@ def test_coco_polygons_cover_the_pixels_inside_them(tmp_path, save, encoding):
 )
 def test_coco_mistakes_are_named(tmp_path, save, shapes, name, message):
     write_coco(tmp_path, save, shapes, name)
+    with pytest.raises(InputError, match=message):
+        read_masked(tmp_path, "train")
+
+
+@pytest.mark.parametrize(
+    ("image_id", "message"), [(8, r"no outline of leaf, such as b\.png"), (9, "0 of the images")]
+)
+def test_a_defect_is_neither_lost_nor_learnt_without_its_item(tmp_path, save, image_id, message):
+    write_coco(tmp_path, save, {"leaf": box(1, 1, 9, 9), "scab": box(2, 2, 4, 4)})
+    coco = json.loads((file := tmp_path / "labels.json").read_text())
+    coco["images"].append(coco["images"][0] | {"id": 8, "file_name": "b.png"})
+    coco["annotations"][1]["image_id"] = image_id
+    file.write_text(json.dumps(coco))
     with pytest.raises(InputError, match=message):
         read_masked(tmp_path, "train")
 

@@ -7,10 +7,8 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cropline_models.errors import InputError
-from cropline_models.masks import DEFECT, Mask, read_mask
+from cropline_models.masks import Mask, overlaps, read_mask
 from cropline_models.measure.pixels import Array, picked, reduced
 from cropline_models.pictures import Bgr
 from cropline_models.progress import Progress, quiet
@@ -26,13 +24,12 @@ class Score:
     times_ms: list[float] = field(default_factory=list)
     item_ious: list[float] = field(default_factory=list)
     # Summed over the pictures, since many have no defect at all.
-    defect_overlap: int = 0
-    defect_union: int = 0
+    defect_overlap: float = 0
+    defect_union: float = 0
 
     def judge(self, labels: Mask, truth: Mask) -> None:
-        overlap, union = _overlap_and_union(labels > 0, truth > 0)
-        self.item_ious.append(overlap / union if union else 1.0)
-        overlap, union = _overlap_and_union(labels == DEFECT, truth == DEFECT)
+        item_overlap, item_union, overlap, union, _ = overlaps(labels, truth)
+        self.item_ious.append(item_overlap / item_union if item_union else 1.0)
         self.defect_overlap += overlap
         self.defect_union += union
 
@@ -131,7 +128,3 @@ def _truth_for(bgr: Bgr, path: Path) -> Mask:
             f"{bgr.shape[1]}x{bgr.shape[0]}. Save it at the picture's size."
         )
     return truth
-
-
-def _overlap_and_union(found: Array, truth: Array) -> tuple[int, int]:
-    return int(np.count_nonzero(found & truth)), int(np.count_nonzero(found | truth))
