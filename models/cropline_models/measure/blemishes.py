@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,20 @@ SLACK_RAD = math.radians(10)
 END_RAD, LARGEST_END_RAD = math.radians(20), math.radians(24)
 # At a steeper slant, shade passes for a spot. A view that faces the place overrules it.
 DOUBTFUL_RAD = math.radians(50)
+# Matching takes the square of the spots' number in time, and a station's loop waits for it.
+MAX_MATCHED_SPOTS = 120
+
+
+def largest_spots(skins: list[Skin]) -> tuple[list[Skin], list[list[Patch]]]:
+    """Return the views with the spots that are worth matching, and each view's other specks."""
+    sizes_mm2 = sorted((spot.area_mm2 for skin in skins for spot in skin.spots), reverse=True)
+    if len(sizes_mm2) <= MAX_MATCHED_SPOTS:
+        return skins, []
+    limit_mm2 = sizes_mm2[MAX_MATCHED_SPOTS]
+    return (
+        [replace(skin, spots=[s for s in skin.spots if s.area_mm2 > limit_mm2]) for skin in skins],
+        [[s for s in skin.spots if s.area_mm2 <= limit_mm2] for skin in skins],
+    )
 
 
 class Layout:
@@ -59,15 +74,25 @@ class Blemishes(NamedTuple):
     halo_mm2: float
 
 
-def blemishes_of(layout: Layout) -> Blemishes:
-    if not layout.spots:
+def blemishes_of(layout: Layout, specks: list[list[Patch]]) -> Blemishes:
+    if not (layout.spots or specks):
         return Blemishes([], 0.0)
     left = ~_stem_ends(layout)
-    areas_mm2 = [
-        area for group in _groups(layout.matches, left) for area in _areas_mm2(layout, group)
-    ]
+    if specks:  # A spot in one view can be a speck in the next, so each keeps to its own skin.
+        areas_mm2 = _pieced_mm2(layout, np.flatnonzero(left))
+        for view, patches in enumerate(specks):
+            areas_mm2 += _own_specks_mm2(layout, view, patches)
+    else:
+        groups = _groups(layout.matches, left)
+        areas_mm2 = [area for group in groups for area in _areas_mm2(layout, group)]
     halos = (layout.own_mm2(n, skin.halo) for n, skin in enumerate(layout.skins) if skin.halo)
     return Blemishes(areas_mm2, sum(halos) if areas_mm2 else 0.0)
+
+
+def _own_specks_mm2(layout: Layout, view: int, specks: list[Patch]) -> list[float]:
+    middles = np.array([speck.middle for speck in specks]).reshape(-1, 3) @ layout.turns[view].T
+    own = (middles @ layout.eyes.T).argmax(axis=1) == view
+    return [specks[n].area_mm2 for n in np.flatnonzero(own)]
 
 
 def _stem_ends(layout: Layout) -> Array:
@@ -100,8 +125,12 @@ def _areas_mm2(layout: Layout, group: Array) -> list[float]:
         all(spot.whole for spot in shown) and off_rad[:, best].max() < layout.reach_rad[best]
     ):
         return [spot.area_mm2 for spot in shown]
-    # Otherwise each view gives the part that it faces best, and parts that overlap are joined.
-    owned = np.array([layout.own_mm2(view, spot) for view, spot in zip(views, spots, strict=True)])
+    return _pieced_mm2(layout, group)
+
+
+def _pieced_mm2(layout: Layout, group: Array) -> list[float]:
+    """Each view gives the part that it faces best, and parts that overlap are joined."""
+    owned = np.array([layout.own_mm2(layout.views[n], layout.spots[n]) for n in group])
     overlap = (layout.matches & (layout.gaps_rad < 0))[np.ix_(group, group)]
     return [float(owned[part].sum()) for part in _groups(overlap, owned > 0)]
 

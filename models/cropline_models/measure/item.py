@@ -6,7 +6,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from cropline_models.measure.blemishes import Layout, blemishes_of
+from cropline_models.measure.blemishes import Layout, blemishes_of, largest_spots
 from cropline_models.measure.colour import mean_colour
 from cropline_models.measure.names import rounded
 from cropline_models.measure.pixels import Array
@@ -44,6 +44,7 @@ def combine(views: Sequence[Measured], axes: Sequence[Array] = (Y,)) -> dict[str
     if not skins:
         worst = max(views, key=lambda view: view.figures["spot_area_mm2"]).figures
         return rounded(figures | {name: worst[name] for name in SPOT_FIGURES})
+    skins, specks = largest_spots(skins)
     radius_mm = figures["diameter_mm"] / 2
     angles_deg = [s.pose.turn_deg + math.degrees(s.pose.rolled_mm / radius_mm) for s in skins]
     ways = [way * axis for axis in axes for way in (1, -1)] if len(set(angles_deg)) > 1 else [Y]
@@ -55,7 +56,7 @@ def combine(views: Sequence[Measured], axes: Sequence[Array] = (Y,)) -> dict[str
     volume_mm3 = _ellipsoid(skins, layout.aims)[0]
     seen = float((np.cos(layout.reach_rad) < EVERYWHERE @ layout.eyes.T).any(axis=1).mean())
     surface_mm2 = (36 * math.pi * volume_mm3**2) ** (1 / 3)
-    areas_mm2, halo_mm2 = blemishes_of(layout)
+    areas_mm2, halo_mm2 = blemishes_of(layout, specks)
     return rounded(
         figures
         | {
