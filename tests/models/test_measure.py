@@ -86,6 +86,14 @@ def test_defect_area_is_that_on_the_curved_skin(measure, views):
     assert found.diseased_share == approx(550 / (found.surface_seen * math.pi * 80**2), rel=0.08)
 
 
+def test_specks_too_many_to_match_still_count_once(measure):
+    places = [towards(n * 18 + up, up) for n in range(20) for up in (-36, -18, 0, 18, 36)]
+    blemishes = [(place, 10) for place in places[1:]] + [(places[0], 50)]
+    found = measure(*on_a_stand(Fruit(80, blemishes=blemishes), 6, camera=SMALL), pose=STAND)
+    assert (found.spot_count, found.spot_area_mm2) == (approx(100, abs=5), approx(1040, rel=0.15))
+    assert found.largest_spot_mm2 == approx(50, rel=0.15)
+
+
 def test_rot_too_large_for_any_view_is_pieced_together(measure):
     pictures = on_a_stand(Fruit(70, blemishes=((towards(30), 3000),)), 4, camera=SMALL)
     found = measure(*pictures, pose=STAND)
@@ -254,7 +262,8 @@ def test_the_command_gives_a_line_an_item_and_names_what_it_cannot_measure(cropl
     assert (one["item"], one["diameter_mm"], views["views"]) == ("one.png", approx(50, abs=0.1), 2)
     assert one.keys() == {"item", "views", "shape", *FIGURES}
     assert [line.split()[1] for line in done.stderr.splitlines()] == names[1:4]
-    assert "50.0 mm" in cropline("measure", "one.png", "--mm-per-px", 0.25, cwd=tmp_path).stdout
+    table = cropline("measure", "views", "--mm-per-px", 0.25, cwd=tmp_path).stdout
+    assert "50.0 mm" in table and "views, as 2 views of one item" in table
 
 
 def test_real_lemons_also_when_overexposed(real_data):

@@ -127,6 +127,7 @@ def measure(
         else:
             if not headed:
                 print(*(f"{text:>10}" for text in HEADING_BY_FIGURE.values()), " Item")
+            item += f", as {len(views)} views of one item" * (len(views) > 1)
             print(*(f"{_cell(n, result.figures[n]):>10}" for n in HEADING_BY_FIGURE), "", item)
             headed = True
     if card and not as_json:
