@@ -113,7 +113,9 @@ def test_grades_keep_the_recipes_order_and_sizes_that_of_their_diameters(journal
 
 def test_without_a_recipe_verdicts_are_grades_and_a_missed_reject_is_told(journal):
     plain = {"views": [], "label": "rot", "planned_outlet": "bin", "outlet": "bin"}
-    changes = [{"verdict": "pass"}] * 2 + [{"verdict": "reject", "outlet": "end"}]
+    changes = [{"verdict": "pass"}] * 2 + [
+        {"verdict": "reject", "outlet": "end", "rule": "missing:width_mm"}
+    ]
     changes += [{"verdict": "reject", "outlet": "end", "shadow": True}, {"kind": "ground"}]
     to_journal(journal, [stamp(n, START_S) | plain | each for n, each in enumerate(changes)])
     found = report_of(journal)
@@ -123,6 +125,8 @@ def test_without_a_recipe_verdicts_are_grades_and_a_missed_reject_is_told(journa
     ]
     assert (found["pack_out"], found["astray"], found["shadow"]) == (0.5, 1, 1)
     assert found["notes"][0] == "1 item should have been taken out, and may be in the pack."
+    texts = {each["text"] for each in found["rejects"]}
+    assert texts == {"rot", "rot, with no sure width_mm to grade it by"}
 
 
 def test_simulated_records_never_mix_with_real_ones(journal):

@@ -84,6 +84,15 @@ def test_the_first_rule_that_holds_decides_and_is_named(views, figures, expected
     assert (record["verdict"] == "uninspected") == (record["grade"] == "uninspected")
 
 
+def test_rot_that_looks_foreign_is_measured_but_earns_no_grade_by_it():
+    small = {"diameter_mm": 50}
+    record = record_of([GOOD, replace(ROT, foreign=True)], small)
+    assert (record["grade"], record["measures"]) == ("reject", small)
+    assert scheme_of(GRADED).grade(facts_in(record)).name == "reject"
+    assert record_of([GOOD, STONE], small)["measures"] == {}
+    assert record_of([GOOD, ROT], small, doubt="double")["measures"] == {}
+
+
 def test_only_a_rule_that_asks_for_them_takes_uninspected_items():
     grades = {"first": grade("end"), "again": grade("bags", sells=False)}
     rules = [rule("touching", "again", reason="double"), rule("top", "first", score={"max": 0.1})]

@@ -30,6 +30,8 @@ def why_graded(reason: Reason) -> str:
     if reason.rule == "verdict":
         return reason.cause or "The model's verdict"
     rule = "No rule matched" if reason.rule == "no-rule" else str(reason.rule)
+    if (figure := rule.removeprefix("missing:")) != rule:
+        return f"{reason.cause}, with no sure {figure} to grade it by"
     return f"{rule} ({reason.cause})" if reason.cause else rule
 
 

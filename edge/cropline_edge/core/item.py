@@ -155,6 +155,8 @@ class Item:
         spoilt_by = self._spoilt_by(doubt)
         reason = spoilt_by or ("late" if late else [*problems, "error"][0])
         unmeasured = decision.verdict == "pass" and grade.rule.startswith(MISSING)
+        # Bad rot looks foreign too, and waste must count in a report's volumes.
+        one_fruit = not (spoilt_by if uninspected else doubt)
         record = {
             "number": self.number,
             "lane": lane,
@@ -170,7 +172,7 @@ class Item:
             "sells": grade.sells,
             "size": grade.size,
             "rule": grade.rule,
-            "measures": {} if spoilt_by else self._measures(),
+            "measures": self._measures() if one_fruit else {},
             "outlet": outlet,
             "planned_outlet": grade.outlet,
             "ejector_fault": fault,
