@@ -64,12 +64,16 @@ def test_commands_act_once_and_replays_and_rubbish_are_ignored(
         pause = wait_for(lambda: [m for m in messages if m.topic.endswith("/commands")])[0]
     server.command("line-1", name="resume")
     server.command("line-1", name="lot", lot="Orchard 7 / <b>")
+    server.command("line-1", name="shift", shift="night")
     server.command("line-1", name="threshold", score=0.25)
     assert "no recipe" in server.command("line-1", name="recipe", recipe="../x")["refusal"]
     server.post("stations/line-1/commands", {"name": "install"}, 422)
     wait_for(lambda: station.rule.threshold == 0.25)
     station.sort(next(fruit))
     assert server.until("lots", bool)[0]["name"] == "Orchard 7 / <b>"
+    server.until(
+        "shifts", lambda shifts: [(s["name"], s["items"]) for s in shifts] == [("night", 1)]
+    )
 
     def counted(key, count):
         server.until("stations/line-1", lambda s: s["health"]["counts"].get(key, 0) >= count)
