@@ -71,10 +71,11 @@ def test_choices_are_made_running_or_not_and_outlast_a_restart(tmp_path, demo_mo
     give_order(path, {"shift": "night", "recipe": "gala"})
     with closing(Station(path, demo_model)) as station:
         station.sort()
-        assert "Lot:    =Süd 1" in cropline("lot", "start", path, "=Süd 1").stdout
+        assert "Lot:    =Süd 1" in cropline("lot", "start", path, " =Süd 1\r").stdout
         for order, message in (
             ({"lot": "B", "recipe": "broken"}, "Lower k"),
             ({"lot": "B", "recipe": "../station"}, "no recipe"),
+            ({"shift": " "}, "1 to 255 characters"),
             ({"lot": "two\nlines"}, "on one line"),
         ):
             with pytest.raises(InputError, match=message):

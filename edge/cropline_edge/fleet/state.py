@@ -22,8 +22,10 @@ class Order(Body):
 
     @staticmethod
     def changes_in(order: dict[str, Any]) -> dict[str, Any]:
+        """As from the dashboard or a PLC, a space around a name does not make another lot."""
+        trimmed = {key: order[key].strip() for key in ("lot", "shift") if order.get(key)}
         try:
-            return Order.model_validate(order).model_dump(exclude_unset=True)
+            return Order.model_validate(order | trimmed).model_dump(exclude_unset=True)
         except ValidationError as error:
             key = error.errors()[0]["loc"][0]
             raise InputError(
