@@ -24,7 +24,7 @@ from cropline_edge.fleet.recipes import read_recipe
 from cropline_edge.journal.regrading import facts_in, regrade
 from cropline_edge.journal.store import Journal
 from cropline_edge.station import rules as rules_module
-from cropline_edge.station.preflight import check_recipes
+from cropline_edge.station.preflight import check_recipe, check_recipes
 from cropline_edge.station.rules import rules_by_lane
 from cropline_models.errors import InputError
 from recipes import (
@@ -194,6 +194,7 @@ def test_a_recipe_must_fit_its_station_and_its_neighbours(tmp_path):
     write_recipe(tmp_path, "b", {"number": 7})
     with pytest.raises(InputError, match="a and b have the same number"):
         check_recipes(config)
+    assert check_recipe(config, path).file.number == 7  # A copy can still be tried, and used.
     (tmp_path / "m.onnx").write_bytes(b"damaged")
     write_recipe(tmp_path, "b", {"model": "m.onnx"})
     with pytest.raises(InputError, match=r"b.toml: model: .*damaged"):

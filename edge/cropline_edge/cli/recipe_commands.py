@@ -124,9 +124,8 @@ def try_recipe(
         texts = journal.records_of("shift" if shift else "lot", name) if name else journal.records()
         result = regrade(map(json.loads, texts), Scheme(tried.file, config.outlets))
     if not result["items"]:
-        raise InputError(
-            f"{what} has no items in {data or config.station.data_dir}. Check the name."
-        )
+        remedy = "Check the name." if name else "Run a lot first, or name a simulation with --data."
+        raise InputError(f"{what} has no items in {data or config.station.data_dir}. {remedy}")
     _warn_of_limits(tried, result)
     if as_json:
         print_json({"lot": lot, "shift": shift, "recipe_version": tried.version, **result})

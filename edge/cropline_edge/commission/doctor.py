@@ -122,6 +122,7 @@ def _model(config: Config, path: Path, write: bool) -> Iterator[Finding]:
 
 def _recipe(config: Config, path: Path) -> Iterator[Finding]:
     recipe, subject = check_recipe(config, path), f"recipe {path.stem!r}"
+    recipe.require_own_number()
     if missing := recipe.missing_files():
         yield Finding("failed", subject, missing[0])
     elif recipe.model and (view_ms := _view_ms(config, recipe.model)) > config.model.view_ms:

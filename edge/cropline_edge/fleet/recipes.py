@@ -42,6 +42,10 @@ class Recipe(NamedTuple):
         if problems := model_problems(self.file, model.info.classes, model.info.good):
             raise refusal(self.path, problems)
 
+    def require_own_number(self) -> None:
+        if self.file.number:
+            name_of_number(self.path.parent, self.file.number)
+
     def with_model(self) -> "Recipe":
         path = self.file.model
         try:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cropline_models
 from cropline_edge.config.schema import Config
-from cropline_edge.fleet.recipes import Recipe, name_of_number, read_recipe, recipe_paths
+from cropline_edge.fleet.recipes import Recipe, read_recipe, recipe_paths
 from cropline_edge.station.any_green import AnyGreen
 from cropline_edge.station.devices import recorded_pictures
 from cropline_edge.station.lane_picture import region_of
@@ -36,8 +36,6 @@ def check_recipe(config: Config, path: Path) -> Recipe:
     recipe = read_recipe(path, config)
     if recipe.file.model and not config.uses_model:
         raise InputError(f"{path}: green-on-brown uses no model. Remove the key model.")
-    if recipe.file.number:
-        name_of_number(path.parent, recipe.file.number)
     if recipe.missing_files():
         return recipe
     recipe = recipe.with_model()
@@ -49,7 +47,10 @@ def check_recipe(config: Config, path: Path) -> Recipe:
 
 
 def check_recipes(config: Config) -> list[Recipe]:
-    return [check_recipe(config, path) for path in recipe_paths(config.station.recipes_dir)]
+    recipes = [check_recipe(config, path) for path in recipe_paths(config.station.recipes_dir)]
+    for recipe in recipes:
+        recipe.require_own_number()
+    return recipes
 
 
 def check_files(config: Config) -> None:
