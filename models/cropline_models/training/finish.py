@@ -96,8 +96,8 @@ def _validate(plan: Plan, logits: Floats, foreign: NDArray[np.bool_]) -> tuple[H
         table[views.T] = FOREIGN_LOG_ODDS
     held_out = HeldOut(good=[t.tolist() for t in good], bad=[t.tolist() for t in bad])
     return held_out, Validation(
-        items=len(plan.items),
-        pictures=len(logits),
+        items=len({item.views for item in plan.items}),  # A stand-in is no further item.
+        pictures=len(set(plan.paths)),
         groups=len(set(plan.groups)),
         view_accuracy=float(np.mean(logits[:, 0].argmax(axis=1) == plan.by_picture(plan.labels))),
         auroc=auroc(good_scores, bad_scores) if bad else None,
