@@ -23,7 +23,9 @@ def fit_deep(plan: Plan, weights: Weights, progress: Progress, teacher: str | No
     judged = _choose_judged(plan)
     network, notes = load_teacher(teacher, progress)
     labels = np.where(plan.by_picture(judged), -1, view_labels(plan, weights, progress))
-    tuned = fine_tune(plan.paths, labels, len(plan.classes), weights, network, progress)
+    tuned, share = fine_tune(plan.paths, labels, len(plan.classes), weights, network, progress)
+    if share < 0.9:
+        notes.append(f"This computer had time for only {share:.0%} of the fine-tuning.")
     trunk = Trunk(tuned, SIDE_PX)
     return fit_head_on(trunk, replace(plan, notes=[*plan.notes, *notes]), progress, judged=judged)
 

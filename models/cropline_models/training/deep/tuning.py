@@ -1,6 +1,7 @@
 """Fine-tuning the backbone on the labels, and on the teacher's description of each place."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -27,6 +28,8 @@ _KEPT_STAGES = 4
 _VIEWS_A_PICTURE, _MAX_VIEWS, _MIN_VIEWS_A_PICTURE = 120, 64_000, 3
 _RATE, _DECAY, _WARM_UP_SHARE = 1.5e-3, 0.05, 0.08
 _TEACHER_WEIGHT = 4.0
+# A slow computer does less of each, so that the whole ends within a quarter of an hour.
+_TEACHER_LIMIT_S, _LIMIT_S = 240, 690
 _MAX_TAUGHT, _MAX_KEPT = 1200, 2500  # Pictures; each takes 0.2 MB.
 
 
@@ -37,8 +40,12 @@ def fine_tune(
     weights: Weights,
     teacher: Any,
     progress: Progress,
-) -> Weights:
-    """A picture whose label is -1 is shown for the teacher's sake alone."""
+) -> tuple[Weights, float]:
+    """The weights, and the share of the planned views that there was time for.
+
+    A picture whose label is -1 is shown for the teacher's sake alone.
+    """
+    started_s = time.monotonic()
     torch.manual_seed(0)
     random = np.random.default_rng(0)
     device = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"
@@ -66,9 +73,11 @@ def fine_tune(
     parts = torch.nn.ModuleList([late, head, echo]).to(device)
     optimiser = torch.optim.AdamW(parts.parameters(), _RATE, weight_decay=_DECAY, fused=True)
 
-    batches = _batches(labels, taught, random)
+    batches, tuning_from_s = _batches(labels, list(lessons), random), time.monotonic()
+    allowed_s = _LIMIT_S * max(1, len(batches) * _BATCH / _MAX_VIEWS) - (tuning_from_s - started_s)
     for step, batch in enumerate(batches):
-        done = step / len(batches)
+        if (done := max(step / len(batches), (time.monotonic() - tuning_from_s) / allowed_s)) >= 1:
+            break
         rate = _RATE * min((done + 1e-3) / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
         optimiser.param_groups[0]["lr"] = rate
         frames = np.array([random_frame(random) for _ in batch])
@@ -90,9 +99,9 @@ def fine_tune(
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        progress("Fine-tuning", step + 1, len(batches))
+        progress("Fine-tuning", 1 + int(done * len(batches)), len(batches))
     tuned = {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
-    return fold_weights(weights.source, weights.architecture, tuned)
+    return fold_weights(weights.source, weights.architecture, tuned), (step + 1) / len(batches)
 
 
 def _batches(
@@ -114,8 +123,12 @@ def _lessons(
         return {}
     maps = torch.empty((len(taught), large.WIDTH, large.GRID_PX, large.GRID_PX), dtype=torch.half)
     total, teacher = torch.zeros(large.WIDTH), teacher.to(device)
+    until_s = time.monotonic() + _TEACHER_LIMIT_S
     with torch.no_grad():
         for start in range(0, len(taught), 8):
+            if time.monotonic() > until_s:
+                taught, maps = taught[:start], maps[:start]
+                break
             pictures = [to_square(square(i), large.SIDE_PX) for i in taught[start : start + 8]]
             tokens = teacher.forward_features(_as_input(pictures, device))[:, 1:].cpu()
             maps[start : start + 8] = tokens.mT.unflatten(2, maps.shape[2:])
