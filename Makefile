@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 	$(BIN)/cropline demo
 
 test: $(INSTALLED) $(PI_LIBRARIES)
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -29,6 +29,7 @@ bench: $(INSTALLED) $(PEERS) $(DEEP)
 	$(BIN)/python benchmarks/many_pictures.py
 	$(BIN)/python benchmarks/defects.py
 	$(BIN)/python benchmarks/files.py
+	$(BIN)/python benchmarks/classical.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/segmentation.py
 	$(BIN)/python benchmarks/view_speed.py .venv-peers/bin/python
 	$(BIN)/python benchmarks/line_rate.py

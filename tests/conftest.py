@@ -26,7 +26,9 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session", autouse=True)
 def offline(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("cache")
+    base = tmp_path_factory.getbasetemp()
+    # Workers share it, so that the demo's model is trained once.
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(cache))
         patch.setenv("HF_HOME", str(cache / "huggingface"))
@@ -44,6 +46,21 @@ def folder_from(variable, what):
 @pytest.fixture(scope="session")
 def real_data():
     return folder_from("CROPLINE_DATA", "the folder of real pictures")
+
+
+@pytest.fixture(scope="session")
+def thinned(real_data, tmp_path_factory):
+    """Every so many items of a real set's training part, since training on all takes long."""
+
+    def thin(name, step):
+        folder = tmp_path_factory.mktemp(name)
+        for source in (real_data / name / "train").iterdir():
+            (folder / source.name).mkdir()
+            for item in sorted(source.iterdir())[::step]:
+                (folder / source.name / item.name).symlink_to(item)
+        return folder
+
+    return thin
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,6 @@ import tomlkit
 
 import rigs
 from brokers import items_in, listening
-from cropline_edge.demo.model import train_demo_model
 from cropline_edge.sim.rendered import RenderedProduce
 from cropline_edge.sim.simulation import plant_for
 from waiting import wait_for
@@ -82,8 +81,9 @@ def test_the_manuals_trial_finds_four_items_on_a_real_belt(
     assert {r["reason"] for r in records} <= {None, "foreign"}  # The model knows rendered fruit.
 
 
-def test_run_refuses_the_demos_model(cropline, tmp_path):
-    train_demo_model(tmp_path / "model.onnx")
+def test_run_refuses_the_demos_model(cropline, demo_model, tmp_path):
+    cached = max(Path(os.environ["XDG_CACHE_HOME"]).glob("cropline/demo-*.onnx"))
+    (tmp_path / "model.onnx").symlink_to(cached)
     assert "demo's model" in cropline("run", rigs.write_config(tmp_path), status=2).stderr
 
 

@@ -66,10 +66,10 @@ def test_a_bad_option_is_explained(cropline, config, options, message):
 
 
 def test_real_lemons_are_sorted_by_a_model_trained_on_others(
-    cropline, config, tmp_path, real_data, real_backbone
+    cropline, config, tmp_path, real_data, thinned, real_backbone
 ):
     model, lemons = tmp_path / "lemons.onnx", real_data / "lemons"
-    cropline("train", lemons / "train", "-o", model, "--backbone", real_backbone)
+    cropline("train", thinned("lemons", 3), "-o", model, "--backbone", real_backbone)
     done = cropline("simulate", config, "--model", model, "--pictures", lemons / "test", "--json")
     summary = json.loads(done.stdout)
     assert (summary["misrouted"], summary["uninspected"]) == (0, 0)

@@ -389,12 +389,10 @@ def test_no_sentence_crashes_the_reader_or_gives_a_wild_speed(fields):
     [("weeds", "green-on-green", ["--good", "no_weed"]), ("bean-leaves", "disease", [])],
 )
 def test_the_model_modes_run_on_real_pictures(
-    cropline, tmp_path, real_data, real_backbone, name, mode, options
+    cropline, tmp_path, real_data, thinned, real_backbone, name, mode, options
 ):
     model = tmp_path / "m.onnx"
-    cropline(
-        "train", real_data / name / "train", "-o", model, "--backbone", real_backbone, *options
-    )
+    cropline("train", thinned(name, 3), "-o", model, "--backbone", real_backbone, *options)
     targets = {"mode": mode, "units": "tiles", "margin_mm": 0, "crop_buffer_mm": 0, "merge_mm": 0}
     config = rigs.write_config(
         tmp_path,

@@ -182,12 +182,12 @@ def test_the_config_from_init_runs_through_the_real_processes(cropline, tmp_path
     assert "a stand can't have" in refused.stderr
 
 
-def test_real_tomatoes_on_the_stand(cropline, tmp_path, real_data, real_backbone):
+def test_real_tomatoes_on_the_stand(cropline, tmp_path, real_data, thinned, real_backbone):
     import cropline_models
 
     path, tomatoes = tmp_path / "m.onnx", real_data / "tomatoes"
     options = ["--backbone", real_backbone, "--group-by", r"tomato\d+"]
-    cropline("train", tomatoes / "train", "-o", path, *options)
+    cropline("train", thinned("tomatoes", 4), "-o", path, *options)
     model = cropline_models.load(path)
     produce = CarriedProduce(tomatoes / "test", model.info.good, seed=0)
     summary = simulate(

@@ -66,13 +66,9 @@ def test_a_stray_among_the_good_is_named_and_counts_as_lost(make_data, save, tmp
 
 
 def test_real_lemons_are_known_from_an_empty_belt_and_other_crops(
-    real_data, real_backbone, tmp_path
+    real_data, thinned, real_backbone, tmp_path
 ):
-    for name in "good", "bad":
-        (tmp_path / "data" / name).mkdir(parents=True)
-        for path in list_pictures(real_data / "lemons/train" / name)[::8]:
-            shutil.copy(path, tmp_path / "data" / name)
-    train(tmp_path / "data", tmp_path / "m.onnx", backbone=folder_weights(real_backbone))
+    train(thinned("lemons", 8), tmp_path / "m.onnx", backbone=folder_weights(real_backbone))
     model = cropline_models.load(tmp_path / "m.onnx")
 
     def passed(folder):
