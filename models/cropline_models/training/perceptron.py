@@ -13,7 +13,7 @@ Layers = list[tuple[Floats, Floats]]
 """Kernels and biases, with a ReLU between each and the next."""
 
 _BATCH = 512
-_RATE, _DECAY = 0.01, 0.02
+_RATE, _DECAY = 0.01, 0.1
 
 
 def fit_perceptron(rows: Floats, labels: NDArray[Any], widths: Sequence[int], steps: int) -> Layers:

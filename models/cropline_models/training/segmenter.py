@@ -26,10 +26,10 @@ from cropline_models.training.trunk import MEANS_NAME, Trunk
 
 SIDE_PX = 384
 _MAPS = ["stride16", "stride8", "stride4", "stride2"]
-_SHOWINGS, _PLACES = 800, 600
-_WIDTHS, _STEPS = (32, 16, len(NAMES)), 5000
+_SHOWINGS, _PLACES = 800, 1200
+_WIDTHS, _STEPS = (32, 16, len(NAMES)), 12_000
 _FOLDS, _HELD_OUT_SHOWINGS = 3, 4
-_NEAR_PX = 9
+_NEAR_PX = 17
 _SHARPNESS = 4.0  # Many pixels that are each a little doubtful must not add up to a defect.
 _LEAST_SHARE, _EVEN_SHARE, _GAIN = 1e-4, 3e-3, 1.5
 
