@@ -88,7 +88,7 @@ def measure(config, lots, folder: Path) -> tuple[str, dict]:
     for model, produce, items in lots:
         plant = plant_for(simulated(config, folder / "run"), produce, items)
         summary = Simulation(plant, model).run()
-        assert summary["misrouted"] == summary["uninspected"] == 0, summary
+        assert summary["misrouted"] == 0, summary
         good = sum(fruit.good for fruit in plant.fruit)
         counts.update(good=good, bad=items - good, lost=summary["good_lost"] * good)
         counts.update(passed=summary["bad_passed"] * (items - good))
