@@ -50,7 +50,7 @@ def measure(folder: str, broker: str, eye: bool, grading: bool) -> str:
         with suppress(psutil.NoSuchProcess):
             processes = [station, *station.children()]
             peak_bytes = max(peak_bytes, sum(each.memory_info().rss for each in processes))
-            if len(processes) == 3:
+            if len(processes) >= 3 + grading:
                 busy_s = sum(sum(each.cpu_times()[:2]) for each in processes)
                 cores = busy_s / (time.monotonic() - start_s)
         time.sleep(0.5)

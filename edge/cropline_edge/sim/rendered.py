@@ -129,5 +129,5 @@ def _normals(nearness: float) -> NDArray[Any]:
 
 @lru_cache(512)
 def _disc(width_px: int, height_px: int) -> Bgr:
-    x, y = ((np.arange(px) + 0.5) / px * 2 - 1 for px in (width_px, height_px))
-    return np.asarray(y[:, None] ** 2 + x**2 <= 1, np.uint8)
+    x, y = ((np.arange(px, dtype=np.float32) + 0.5) / px * 2 - 1 for px in (width_px, height_px))
+    return cast(Bgr, (x * x <= (1 - y * y)[:, None]).view(np.uint8))

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from cropline_edge.core.item import Item, View
+from cropline_edge.station.measuring_process import MeasuringProcess, measure_or_log
 from cropline_models.fusion import Prediction
 
 # Beyond this the oldest views go unclassified, and their items count as late.
@@ -51,15 +52,11 @@ def predict(job: Job) -> Prediction | None:
 
 def measure(job: Job) -> object:
     measurer, view = job.item.rule.measurer, job.view
-    try:
-        return measurer.view(view.picture, view.pose) if measurer and view.pose else None
-    except Exception as error:  # Likewise.
-        log.error("measuring a view failed: %s", error)
-        return None
+    return measure_or_log(measurer, view.picture, view.pose) if measurer and view.pose else None
 
 
 class ThreadedClassifier:
-    def __init__(self, hinder: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, hinder: Callable[[], None] = lambda: None, measures: bool = False) -> None:
         """`hinder` runs before each view, for the simulator's faults."""
         self._hinder = hinder
         self._jobs: deque[Job] = deque(maxlen=MAX_WAITING_VIEWS)
@@ -68,7 +65,11 @@ class ThreadedClassifier:
         self._closed = False
         # One core is left to the cameras and the motion process.
         workers = min(max((os.cpu_count() or 1) - 1, 1), 4)
-        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(workers)]
+        self._helpers = [MeasuringProcess() if measures else None for _ in range(workers)]
+        self._threads = [
+            threading.Thread(target=self._work, args=[helper], daemon=True)
+            for helper in self._helpers
+        ]
         for thread in self._threads:
             thread.start()
 
@@ -86,8 +87,10 @@ class ThreadedClassifier:
             self._changed.notify_all()
         for thread in self._threads:
             thread.join(1.0)
+        for helper in filter(None, self._helpers):
+            helper.close()
 
-    def _work(self) -> None:
+    def _work(self, helper: MeasuringProcess | None) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._jobs or self._closed)
@@ -96,5 +99,7 @@ class ThreadedClassifier:
                 job = self._jobs.popleft()
             if wanted(job):
                 self._hinder()
-                prediction, measured = predict(job), measure(job)
+                started = helper and helper.start(job.item.rule.measurer, job.view.pose)
+                prediction = predict(job)
+                measured = helper.finish() if helper and started else measure(job)
                 self._results.append(Result(job, prediction, time.monotonic_ns(), measured))

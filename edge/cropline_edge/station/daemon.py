@@ -59,7 +59,7 @@ def run_station(
                 sources.append(stack.enter_context(closing(CameraReader(open_camera))))
             except DeviceError as error:
                 raise DeviceError(f"camera {camera.name!r}: {error}") from None
-        classifier = stack.enter_context(closing(ThreadedClassifier(hinder)))
+        classifier = stack.enter_context(closing(ThreadedClassifier(hinder, bool(config.measure))))
         ports = Ports(sources, feeds, classifier, motion.link.send)
         line = line_for(config, rules, ports, time.monotonic_ns())
         try:

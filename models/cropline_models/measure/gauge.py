@@ -51,7 +51,7 @@ class Gauge:
         self, settings: Settings, model: Model | None = None, axes: Sequence[Array] = (Y,)
     ) -> None:
         """`model` gives masks. The item turns between views about one of `axes`."""
-        self.settings, self._model, self._axes = settings, model, axes
+        self.settings, self.model, self._axes = settings, model, axes
 
     def view(self, picture: Bgr, pose: Shot) -> Measured | None:
         """`picture` is the classifier's tight crop, which shows too little of the background."""
@@ -83,7 +83,7 @@ class Gauge:
         return measure_view(found.bgr, found.mask, inside, self.settings, labels)
 
     def _labels(self, bgr: Bgr) -> Mask | None:
-        return self._model.segment(bgr) if self._model else None
+        return self.model.segment(bgr) if self.model else None
 
 
 class PlantGauge(Gauge):
