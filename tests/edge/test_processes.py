@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -13,7 +13,11 @@ import pytest
 import rigs
 from brokers import items_in, listening
 from cropline_edge.sim.simulation import Simulation, plant_for, simulated
+from cropline_edge.station.measuring import trial_shot
+from cropline_edge.station.measuring_process import MeasuringProcess
 from cropline_hardware.gpio.fake import read_transitions
+from cropline_models.measure.gauge import Gauge
+from cropline_models.measure.view import Settings
 from waiting import wait_for
 
 EJECTOR, LINE_OK, MOTOR_ENABLE = 17, 27, 6
@@ -142,3 +146,13 @@ def test_8_outputs_go_off_after_an_exception(tmp_path, demo_model):
         Simulation(plant_for(station, rigs.RenderedProduce(0), 50), demo_model).run(True, fail)
     levels = {t.pin: t.active for t in read_transitions(tmp_path / "gpio.log")}
     assert LINE_OK in levels and not any(levels.values())
+
+
+def test_a_measuring_process_gives_the_threads_figures_and_may_be_lost():
+    gauge, shot = Gauge(Settings(flat=False)), trial_shot()
+    with closing(MeasuringProcess()) as helper:
+        wait_for(lambda: helper.start(gauge, shot))
+        assert gauge.item([helper.finish()]) == gauge.item([gauge.view(shot.bgr, shot)])
+        helper._child.process.kill()
+        helper._child.process.wait()
+        assert not helper.start(gauge, shot)

@@ -60,9 +60,14 @@ def write_pictures(data: Path, field: bool = False) -> None:
 
 
 def _on_a_belt(name: str, label: str, rng: Random) -> Bgr:
+    from cropline_models.training.quick import SIDE_PX
+
     turn_deg = rng.uniform(-WIDEST_TURN_DEG, WIDEST_TURN_DEG)
-    fruit = render(name, label, turn_deg, rng.randint(100, 240))
-    return _laid_on(np.array(BELT_BGR) * rng.uniform(0.85, 1.0), fruit)
+    # A crop of the network's own size is not resampled, so it keeps all of the sensor's noise.
+    size_px = SIDE_PX if rng.random() < 0.1 else rng.randint(100, 240)
+    noise = np.random.default_rng(rng.getrandbits(32)).normal(0, 2, (size_px, size_px, 3))
+    belt = np.array(BELT_BGR) * rng.uniform(0.85, 1.0) + noise
+    return _laid_on(belt, render(name, label, turn_deg, size_px))
 
 
 def _in_a_field(name: str, label: str, rng: Random) -> Bgr:
