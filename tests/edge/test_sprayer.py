@@ -386,7 +386,10 @@ def test_no_sentence_crashes_the_reader_or_gives_a_wild_speed(fields):
 
 @pytest.mark.parametrize(
     ("name", "mode", "options"),
-    [("weeds", "green-on-green", ["--good", "no_weed"]), ("bean-leaves", "disease", [])],
+    [
+        ("weeds", "green-on-green", ["--good", "no_weed"]),
+        pytest.param("bean-leaves", "disease", [], marks=pytest.mark.soak),
+    ],
 )
 def test_the_model_modes_run_on_real_pictures(
     cropline, tmp_path, real_data, thinned, real_backbone, name, mode, options

@@ -20,9 +20,20 @@ def draw_fruit(random, defect=None, skin=(40, 190, 220)):
 
 
 @pytest.fixture(scope="session")
-def fruit():
-    random = np.random.default_rng(1)
-    return lambda defect=None, **look: draw_fruit(random, defect, **look)
+def chance():
+    return np.random.default_rng(1)
+
+
+@pytest.fixture(autouse=True)
+def same_fruit_in_any_order(chance):
+    chance.bit_generator.state = np.random.default_rng(1).bit_generator.state
+    yield
+    chance.bit_generator.state = np.random.default_rng(1).bit_generator.state
+
+
+@pytest.fixture(scope="session")
+def fruit(chance):
+    return lambda defect=None, **look: draw_fruit(chance, defect, **look)
 
 
 @pytest.fixture(scope="session")

@@ -31,8 +31,8 @@ def test_a_small_blemish_is_rejected_and_shown(trained, spotted):
     model, (picture, _) = cropline_models.load(trained[0]), spotted((30, 60), 2)
     assert model.classify(picture).score > model.threshold(1)
     heat = model.defect_map(picture)
-    place = np.array(np.nonzero(heat == heat.max())).mean(axis=1) * 96 / len(heat)
-    assert place == pytest.approx((60, 30), abs=4)
+    assert heat[60 * len(heat) // 96, 30 * len(heat) // 96] > 240
+    assert np.mean(heat[:, len(heat) // 2 :] > 127) < 0.1
 
 
 def test_any_other_folder_counts_as_bad(cropline, trained, make_data):

@@ -98,6 +98,7 @@ def test_a_failed_training_leaves_the_old_model(data, tmp_path):
     assert (tmp_path / "m.onnx").read_text() == "old"
 
 
+@pytest.mark.soak
 def test_real_tomatoes_are_sorted_when_held_out_by_tomato(real_data, real_backbone, tmp_path):
     weights, data = folder_weights(real_backbone), real_data / "tomatoes/train"
     result = train(data, tmp_path / "m.onnx", backbone=weights, group_by=r"tomato\d+").validation
