@@ -1,7 +1,7 @@
 """Running the installed command on the real picture sets, for the benchmarks of models.
 
-$CROPLINE_DATA names the folder of sets, each with `train` and `test`. The backbone comes from
-$CROPLINE_BACKBONE if that is set, and otherwise from the model hub.
+$CROPLINE_DATA names the folder of sets, each with `train` and `test`. The small backbone comes
+from $CROPLINE_BACKBONE if that is set, and otherwise from the model hub.
 """
 
 import json
@@ -35,7 +35,7 @@ def cropline(*arguments: str | Path) -> dict[str, Any]:
 
 def train(data: Path, model: Path, *options: str) -> dict[str, Any]:
     """What `train` says, and `seconds` for the whole command."""
-    backbone = os.environ.get("CROPLINE_BACKBONE")
+    backbone = None if {"--deep", "--masks"} & set(options) else os.environ.get("CROPLINE_BACKBONE")
     started_s = time.perf_counter()
     said = cropline(
         "train", data, "-o", model, *options, *(["--backbone", backbone] * bool(backbone))

@@ -115,7 +115,7 @@ def train(
             output,
             method=method,
             teacher=teacher,
-            backbone=partial(choose_weights, backbone, progress, deep),
+            backbone=partial(choose_weights, backbone, progress, large=deep or masks),
             good=good or (),
             group_by=group_by,
             views=views,

@@ -31,9 +31,9 @@ class Weights:
     """As timm names them, for fine-tuning."""
 
 
-def choose_weights(choice: str | None, progress: Progress, deep: bool = False) -> Weights:
+def choose_weights(choice: str | None, progress: Progress, large: bool = False) -> Weights:
     """What `--backbone` asks for: the hub's weights by default, `random`, or a folder's."""
-    architecture = LARGE if deep else SMALL
+    architecture = LARGE if large else SMALL
     if choice == "random":
         return random_weights(0, architecture)
     if choice is not None:

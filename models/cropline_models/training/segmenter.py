@@ -26,7 +26,7 @@ from cropline_models.training.trunk import MEANS_NAME, Trunk
 
 SIDE_PX = 384
 _MAPS = ["stride16", "stride8", "stride4", "stride2"]
-_SHOWINGS, _PLACES = 800, 1200
+_SHOWINGS, _PLACES = 800, 800
 _WIDTHS, _STEPS = (32, 16, len(NAMES)), 12_000
 _FOLDS, _HELD_OUT_SHOWINGS = 3, 4
 _NEAR_PX = 17
