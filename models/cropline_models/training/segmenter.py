@@ -72,7 +72,7 @@ def _trunk(weights: Weights) -> Trunk:
     cell = np.pad(np.ones((2, 2)) / 4, 1)
     shapes = [cell, np.ones((4, 4)) / 16]
     kernel = np.array([np.multiply.outer(one, shape) for shape in shapes for one in np.eye(3)])
-    colours = trunk.add("Conv", trunk.colour, kernel, strides=[2, 2], pads=[1] * 4)
+    colours = trunk.filter_colours(kernel, np.zeros(len(kernel)))
     trunk.name(colours, "stride2", (1, len(kernel), SIDE_PX // 2, SIDE_PX // 2))
     return trunk
 
