@@ -1,7 +1,7 @@
 """Saving pictures with their defects drawn, for `inspect --annotate`."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -16,7 +16,15 @@ from cropline_models.pictures import read_picture
 _MAKER = "cropline inspect"
 
 
-def choose_names(
+def annotator(
+    model: Model, views_by_item: Sequence[tuple[Path, list[Path]]], folder: Path
+) -> Callable[[Path], None]:
+    """A function that saves any of these views in `folder`, with its defects drawn."""
+    names = _choose_names(model, views_by_item, folder)
+    return lambda view: _save(model, view, names[view])
+
+
+def _choose_names(
     model: Model, views_by_item: Sequence[tuple[Path, list[Path]]], folder: Path
 ) -> dict[Path, Path]:
     """A file in `folder` for each view. Pictures that share a name get a number."""
@@ -41,7 +49,7 @@ def choose_names(
     return names
 
 
-def save_annotated(model: Model, view: Path, target: Path) -> None:
+def _save(model: Model, view: Path, target: Path) -> None:
     picture = read_picture(view)
     if model.info.method == "masks":
         picture = draw_mask(picture, model.segment(picture))

@@ -9,7 +9,7 @@ from cropline_models.dataset import GOOD_NAMES, Item, match_class, read_dataset
 from cropline_models.errors import InputError
 from cropline_models.fusion import Decision
 from cropline_models.info import ModelInfo
-from cropline_models.inspection import Inspection, Inspector
+from cropline_models.inspection import Inspector
 from cropline_models.masked_data import MaskedData, has_masks, read_masked
 from cropline_models.masks import mask_scores, overlaps
 from cropline_models.metrics import auroc
@@ -48,13 +48,10 @@ def evaluate(
     items = masked.items if masked else read_dataset(data, "test")
     class_by_label = _match_classes(info, items, data, good)
 
-    def inspect(item: Item) -> Inspection:
-        return inspector.inspect(item.views)
-
     confusion = {name: dict.fromkeys(info.classes, 0) for name in info.classes}
     goods: list[Decision] = []
     bads: list[Decision] = []
-    inspections = map_pictures(inspect, items, "Scoring items", progress)
+    inspections = inspector.inspect([item.views for item in items], progress)
     for item, inspection in zip(items, inspections, strict=True):
         if inspection.problems:  # Figures for part of a folder would pass for the whole.
             raise InputError(inspection.problems[0])

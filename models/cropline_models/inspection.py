@@ -1,14 +1,16 @@
 """Judging items that are stored as picture files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 from cropline_models.calibration import MAX_VIEWS
 from cropline_models.errors import InputError
 from cropline_models.fusion import Decision, Prediction, fuse
 from cropline_models.model import Model
-from cropline_models.pictures import list_pictures, read_picture
+from cropline_models.pictures import list_pictures, map_pictures, read_picture
+from cropline_models.progress import Progress, quiet
 
 _BLACK_LEVEL = 16
 
@@ -41,20 +43,34 @@ class Inspector:
     max_good_lost: float | None = None
     max_bad_passed: float | None = None
 
-    def inspect(self, paths: Sequence[Path]) -> Inspection:
-        k = min(self.model.info.k if self.k is None else self.k, len(paths))
-        threshold = self.model.threshold(
-            len(paths), k=k, max_good_lost=self.max_good_lost, max_bad_passed=self.max_bad_passed
-        )
-        views: list[Prediction | None] = []
-        problems = []
-        for path in paths:
+    def inspect(
+        self,
+        items: Sequence[Sequence[Path]],
+        progress: Progress = quiet,
+        after_view: Callable[[Path], None] = lambda _: None,
+    ) -> Iterator[Inspection]:
+        """Each item is the files of its views. The views are spread over the cores."""
+
+        def attempt(path: Path) -> Prediction | InputError:
             try:
-                views.append(self._classify(path))
+                prediction = self._classify(path)
             except InputError as error:
-                views.append(None)
-                problems.append(str(error))
-        return Inspection(fuse(views, threshold, k), threshold, tuple(views), tuple(problems))
+                return error
+            after_view(path)
+            return prediction
+
+        results = map_pictures(attempt, list(chain(*items)), "Inspecting", progress)
+        for paths in items:
+            yield self._fuse(list(islice(results, len(paths))))
+
+    def _fuse(self, results: list[Prediction | InputError]) -> Inspection:
+        k = min(self.model.info.k if self.k is None else self.k, len(results))
+        threshold = self.model.threshold(
+            len(results), k=k, max_good_lost=self.max_good_lost, max_bad_passed=self.max_bad_passed
+        )
+        views = tuple(None if isinstance(each, InputError) else each for each in results)
+        problems = tuple(str(each) for each in results if isinstance(each, InputError))
+        return Inspection(fuse(views, threshold, k), threshold, views, problems)
 
     def _classify(self, path: Path) -> Prediction:
         picture = read_picture(path, self.model.min_side_px)

@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -30,8 +32,9 @@ _SYSTEM_FOLDERS = frozenset(
     | {"$RECYCLE.BIN", "System Volume Information", "#recycle"}
 )
 _MAX_BYTES = 8 * MAX_PIXELS  # Four channels of 16 bits.
-_MAX_THREADS = 8  # Each may hold a decoded photograph.
-_BATCH = 64
+_MAX_THREADS = 16  # Each may hold a decoded photograph.
+_AHEAD = 64  # Results that may wait for the caller.
+_PROGRESS_EVERY = 16
 
 
 def read_picture(path: str | PathLike[str], min_side_px: int | None = None) -> Bgr:
@@ -63,10 +66,14 @@ def map_pictures(
 ) -> Iterator[T]:
     """Work through picture files on every core, and give the results in order."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        for start in range(0, len(paths), _BATCH):
-            results = list(pool.map(work, paths[start : start + _BATCH]))
-            progress(stage, start + len(results), len(paths))
-            yield from results
+        submitted = (pool.submit(work, path) for path in paths)
+        ahead = deque(islice(submitted, _AHEAD))
+        for done in range(1, len(paths) + 1):
+            result = ahead.popleft().result()
+            ahead.extend(islice(submitted, 1))
+            if done % _PROGRESS_EVERY == 0 or done == len(paths):
+                progress(stage, done, len(paths))
+            yield result
 
 
 def list_pictures(folder: str | PathLike[str]) -> list[Path]:

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import cropline_models
-from cropline_models.annotated_files import choose_names, save_annotated
+from cropline_models.annotated_files import annotator
 from cropline_models.errors import InputError
 
 
@@ -39,6 +39,6 @@ def test_only_an_earlier_drawing_is_replaced(model_path, fruit, save, tmp_path):
     model, view = cropline_models.load(model_path), save(tmp_path / "rot/1.jpg", fruit("rot"))
     save(tmp_path / "good/1.jpg", fruit())
     with pytest.raises(InputError, match="did not write"):
-        choose_names(model, [(view, [view])], tmp_path / "good")
+        annotator(model, [(view, [view])], tmp_path / "good")
     for _ in range(2):
-        save_annotated(model, view, choose_names(model, [(view, [view])], tmp_path / "out")[view])
+        annotator(model, [(view, [view])], tmp_path / "out")(view)

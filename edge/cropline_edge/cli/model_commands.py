@@ -16,7 +16,6 @@ from cropline_models.progress import Progress, quiet
 
 if TYPE_CHECKING:
     from cropline_models.info import ModelInfo
-    from cropline_models.inspection import Inspection
     from cropline_models.training.recipe import Trained
 
 app = typer.Typer()
@@ -202,22 +201,13 @@ def inspect(
 ) -> None:
     """Give each item a verdict: pass, reject or uninspected."""
     from cropline_models import load
-    from cropline_models.annotated_files import choose_names, save_annotated
+    from cropline_models.annotated_files import annotator
     from cropline_models.inspection import Inspector, find_views
-    from cropline_models.pictures import map_pictures
 
     inspector = Inspector(load(model), k, max_good_lost, max_bad_passed)
     items = [(path, find_views(path)) for path in paths]
-    drawn = choose_names(inspector.model, items, annotate) if annotate else {}
-
-    def judge(views: list[Path]) -> "Inspection":
-        inspection = inspector.inspect(views)
-        for view, prediction in zip(views, inspection.views, strict=True):
-            if drawn and prediction:
-                save_annotated(inspector.model, view, drawn[view])
-        return inspection
-
-    inspections = map_pictures(judge, [views for _, views in items], "Inspecting")
+    draw = annotator(inspector.model, items, annotate) if annotate else lambda _: None
+    inspections = inspector.inspect([views for _, views in items], after_view=draw)
     for (path, views), inspection in zip(items, inspections, strict=True):
         for problem in inspection.problems:
             print(f"cropline: {problem}", file=sys.stderr)
