@@ -5,9 +5,10 @@ Each subcommand imports what it needs when it runs, so `--help` loads neither nu
 
 import logging
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from cropline_edge.cli import (
     calibrate_commands,
@@ -41,7 +42,17 @@ EXTRA_BY_MODULE = {
     ),
 }
 
+
+class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Wrap each summary, which would otherwise be cut off at the edge."""
+        for command in self.commands.values():
+            command.short_help = (command.help or "").partition("\n\n")[0]
+        super().format_commands(ctx, formatter)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Grade fruit, or spot-spray plants, with cameras and a Raspberry Pi.",
     no_args_is_help=True,
     add_completion=False,
