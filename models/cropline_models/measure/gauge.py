@@ -53,16 +53,16 @@ class Gauge:
         """`model` gives masks. The item turns between views about one of `axes`."""
         self.settings, self.model, self._axes = settings, model, axes
 
-    def view(self, picture: Bgr, pose: Shot) -> Measured | None:
+    def view(self, picture: Bgr, shot: Shot) -> Measured | None:
         """`picture` is the classifier's tight crop, which shows too little of the background."""
-        bgr, empty, where = pose
+        bgr, empty, pose = shot
         if empty is None:
             found, labels = self.find(bgr)
-            return self.measure(found, labels, where) if found and not is_cut_off(found) else None
+            return self.measure(found, labels, pose) if found and not is_cut_off(found) else None
         mask = outline_against(bgr, empty)
         if mask is None:
             return None
-        return measure_view(bgr, mask, where, self.settings, self._labels(bgr))
+        return measure_view(bgr, mask, pose, self.settings, self._labels(bgr))
 
     def item(self, measured: list[Measured]) -> dict[str, float]:
         return combine(measured, self._axes)
@@ -89,13 +89,13 @@ class Gauge:
 class PlantGauge(Gauge):
     """Measures whatever is green in a patch of ground, as one flat plant."""
 
-    def view(self, picture: Bgr, pose: Shot) -> Measured | None:
-        bgr, _, where = pose
+    def view(self, picture: Bgr, shot: Shot) -> Measured | None:
+        bgr, _, pose = shot
         # A lesion is not green, but it is part of the plant.
         mask = filled(outlines_of(find_vegetation(bgr).view(np.uint8)), bgr)
         if not mask.any():
             return None
-        return measure_flat(bgr, mask, where, self.settings, self._labels(bgr))
+        return measure_flat(bgr, mask, pose, self.settings, self._labels(bgr))
 
 
 def load_masks_model(path: Path) -> Model:
