@@ -25,7 +25,8 @@ class Ack(NamedTuple):
 def parse_ack(body: str) -> Ack:
     match json.loads(body):
         case {"journal": str(journal), "table": str(table), "first": int(a), "last": int(b)}:
-            return Ack(journal, table, a, b)
+            if all(0 <= seq < 2**63 for seq in (a, b)):  # What a journal can hold.
+                return Ack(journal, table, a, b)
     raise ValueError("not an acknowledgement")
 
 

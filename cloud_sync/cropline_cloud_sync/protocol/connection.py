@@ -6,6 +6,7 @@ import queue
 import socket
 import ssl
 import threading
+import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,12 +16,16 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from cropline_cloud_sync.protocol import FORMAT, MAX_MESSAGE_BYTES, Broker
+from cropline_cloud_sync.protocol.rate import RateLimit
 from cropline_models.errors import InputError
 
 KEEPALIVE_S = 15
 MAX_WAITING_EVENTS = 2000
 # A full queue holds the broker back for this long, and then the event is dropped and counted.
 QUEUE_WAIT_S = 2.0
+# These are said again, or superseded. Records are never dropped for their rate, only held back.
+RATE_LIMITED = ("status", "health", "profile", "preview", "commands")
+MAX_MESSAGES_A_SECOND = 100
 PROTOCOL_BY_VERSION = {"3.1.1": MQTTProtocolVersion.MQTTv311, "5": MQTTProtocolVersion.MQTTv5}
 
 
@@ -75,6 +80,7 @@ class Connection:
         self.dropped: Counter[str] = Counter()
         self._broker, self._topics, self._presence = broker, topics, presence
         self._events: queue.Queue[Event] = queue.Queue(MAX_WAITING_EVENTS)
+        self._rate = RateLimit(MAX_MESSAGES_A_SECOND)
         self._closing = threading.Event()
         client = self._client = Client(
             CallbackAPIVersion.VERSION2, client_id, protocol=PROTOCOL_BY_VERSION[broker.version]
@@ -153,9 +159,15 @@ class Connection:
             self.dropped["oversized"] += 1
             return
         try:
-            self._put(Message(message.topic, bytes(message.payload), message.retain))
+            topic = message.topic
         except UnicodeDecodeError:
             self.dropped["malformed"] += 1
+            return
+        is_limited = topic.rpartition("/")[2] in RATE_LIMITED
+        if is_limited and not self._rate.admits(topic, time.monotonic()):
+            self.dropped["too_frequent"] += 1
+        else:
+            self._put(Message(topic, bytes(message.payload), message.retain))
 
     def _on_publish(self, _c: Client, _data: Any, mid: int, reason: ReasonCode, _p: Any) -> None:
         self._put(Published(mid, str(reason) if reason.is_failure else None))

@@ -32,7 +32,7 @@ class ViewRecord(Body):
 class ItemRecord(Body):
     """The little that the server reads of a record. All of it is stored."""
 
-    id: Text | int
+    id: Text | Count
     time: datetime | None = None
     simulated: bool = False
     shadow: bool = False
@@ -65,9 +65,10 @@ class Period(Body):
     id: Text
     time: datetime
     simulated: bool = False
-    seconds: float = Field(ge=0)
+    seconds: float = Field(ge=0, le=1e10)
     state: Text
     cause: Sentence | None = None
+    records_lost: Count = 0
     lot: Text | None = None
     shift: Text | None = None
 

@@ -2,8 +2,6 @@
 
 import hashlib
 
-import cv2
-import numpy as np
 import sqlalchemy as sa
 
 from cropline_cloud_sync.protocol.batches import Ack
@@ -13,6 +11,8 @@ from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.database import id_for, upsert
 from cropline_cloud_sync.server.home import Home
 from cropline_cloud_sync.server.storage import picture_key
+from cropline_models.decoding.jpeg import SIGNATURE, decode, read_header
+from cropline_models.errors import InputError
 
 HELD_OUT_SHARE = 0.3
 MAX_SIDE_PX = 2048
@@ -29,13 +29,15 @@ class NumberedSample(Sample):
 
 
 def is_picture(jpeg: bytes) -> bool:
-    if not jpeg.startswith(b"\xff\xd8\xff"):
-        return False
+    """Its size is read first, since a few bytes can ask the decoder for gigabytes."""
     try:
-        eighth = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_8)
-    except cv2.error:
+        header = read_header(jpeg)
+        if not jpeg.startswith(SIGNATURE) or max(header.rows, header.columns) > MAX_SIDE_PX:
+            return False
+        decode(jpeg, min_side_px=1)
+    except InputError:
         return False
-    return eighth is not None and 8 * max(eighth.shape) <= MAX_SIDE_PX
+    return True
 
 
 def is_map(packed: bytes | None) -> bool:

@@ -11,8 +11,9 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cropline_cloud_sync.server.web.load import LoadLimit
+
 SESSION_S = 14 * 86_400
-MAX_FORM_BYTES = 4096
 HEADERS = {
     "X-Frame-Options": "DENY",
     "X-Content-Type-Options": "nosniff",
@@ -25,7 +26,8 @@ def guarded(app: ASGIApp, token: str, https: bool) -> ASGIApp:
     digest = hashlib.sha256(f"session {token}".encode()).hexdigest()
     # Cookies ignore ports, so two servers on one computer need different names.
     name = f"cropline-{digest[:8]}"
-    return SessionMiddleware(_Guard(app, token), digest[8:], name, SESSION_S, https_only=https)
+    guard = _Guard(app, token)
+    return LoadLimit(SessionMiddleware(guard, digest[8:], name, SESSION_S, https_only=https))
 
 
 class _Guard:
@@ -67,10 +69,7 @@ class _Guard:
     async def _log_in(self, request: Request) -> Response:
         if request.method != "POST":
             return HTMLResponse(self._form)
-        form = b""
-        async for part in request.stream():
-            if len(form := form + part) > MAX_FORM_BYTES:
-                return Response(status_code=413)
+        form = await request.body()
         if not self._is_token(parse_qs(form.decode("latin-1")).get("token", [""])[0]):
             return HTMLResponse(self._form.replace(" hidden>", ">"), 401)
         request.session["in"] = True

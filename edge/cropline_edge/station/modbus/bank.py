@@ -86,6 +86,6 @@ class Bank:
     def _stored_answer(self) -> tuple[int, int]:
         try:
             stored = json.loads((self._data_dir / FILE_NAME).read_bytes())
-            return stored["request"], stored["result"]
-        except (OSError, ValueError, KeyError):
+            return int(stored["request"]) % 2**16, Result(stored["result"])
+        except (OSError, ValueError, KeyError, TypeError):
             return 0, Result.NONE

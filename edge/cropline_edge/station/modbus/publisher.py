@@ -26,6 +26,7 @@ from cropline_edge.station.modbus.registers import (
 from cropline_hardware.units import MS
 
 BEAT_EVERY_NS = 100 * MS
+KEPT_RECIPES = 64
 
 
 class Publisher:
@@ -70,7 +71,10 @@ class Publisher:
         elif news == self._told:
             return
         self._told, labels = news, now.labels
+        self._recipes.pop(labels.recipe_version, None)  # So that the one in force is the newest.
         recipe = self._recipes[labels.recipe_version] = now.recipe.file if now.recipe else PLAIN
+        if len(self._recipes) > KEPT_RECIPES:
+            del self._recipes[next(iter(self._recipes))]
         words = {
             At.HEARTBEAT: self._beats % 2**16,
             At.LINE_OK: int(line.line_ok),

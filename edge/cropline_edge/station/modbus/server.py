@@ -17,7 +17,7 @@ from cropline_edge.station.modbus.process import Setup
 from cropline_hardware.child import Link
 
 READS, WRITES = (3, 4), (6, 16)
-CONNECTIONS_PER_ADDRESS = 8
+MAX_CONNECTIONS, CONNECTIONS_PER_ADDRESS = 100, 8
 SILENT_S = 120.0
 # Some hundred requests at once. A PLC sends one and waits.
 MAX_BURST_BYTES = 4096
@@ -27,7 +27,12 @@ LISTEN_AGAIN_S = 2.0
 class _Server(ModbusTcpServer):
     def __init__(self, setup: Setup, bank: Bank) -> None:
         unused = SimDevice(0, [SimData(0)])
-        super().__init__(unused, address=(setup.host, setup.port), max_silence=SILENT_S)
+        super().__init__(
+            unused,
+            address=(setup.host, setup.port),
+            max_silence=SILENT_S,
+            max_connections=MAX_CONNECTIONS,
+        )
         self.setup, self.bank = setup, bank
 
     def callback_new_connection(self) -> ServerRequestHandler:
