@@ -1,8 +1,11 @@
 """Writing a file so that neither a reader nor a power cut finds half of it."""
 
 import os
+import shutil
+import stat
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from cropline_models.errors import InputError
@@ -14,8 +17,8 @@ def check_writable(path: Path, suffix: str) -> None:
     """Make the folder of `-o`, and refuse a path that could not be written after long work."""
     if path.suffix.lower() != suffix:
         raise InputError(f"{path} does not end in {suffix}. Give -o a name that does.")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give another name with -o.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a folder or a device. Give another name with -o.")
     try:
         path.resolve().parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.resolve().parent).close()
@@ -27,19 +30,44 @@ def check_writable(path: Path, suffix: str) -> None:
 
 def require_made_by(maker: str, targets: Iterable[Path], option: str) -> None:
     """Refuse to replace a file unless its head names `maker`, as that command's results do."""
-    for target in filter(Path.exists, targets):
+    for target in targets:
+        require_own(target, maker.encode(), f"`{maker}`", option)
+
+
+def require_own(target: Path, mark: bytes, maker: str, option: str = "-o") -> None:
+    """Refuse to replace a file, unless it is empty or has `mark` in its head."""
+    if not target.exists():
+        return
+    if target.is_file():
         with target.open("rb") as file:
-            if maker.encode() not in file.read(_HEAD_BYTES):
-                raise InputError(
-                    f"a result would replace {target}, which `{maker}` did not write. "
-                    f"Choose another {option}, or remove that file."
-                )
+            if not (head := file.read(_HEAD_BYTES)) or mark in head:
+                return
+    raise InputError(
+        f"a result would replace {target}, which {maker} did not write. "
+        f"Choose another {option}, or remove that file."
+    )
 
 
-def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
+def keep_previous(path: Path) -> list[str]:
+    """Copy a file that is about to be replaced and can't be made again. Return a note, if so."""
+    if not (path.is_file() and path.stat().st_size):
+        return []
+    shutil.copy2(path, path.with_suffix(f".previous{path.suffix}"))
+    return [f"The earlier file is kept beside it, as *.previous{path.suffix}."]
+
+
+def write_atomically(
+    path: Path, content: bytes, mode: int | None = None, like: os.stat_result | None = None
+) -> None:
+    """`like` gives the group, the owner where root writes, and by default the mode."""
+    # The folder is private, so a secret is never open to others on its way.
     with tempfile.TemporaryDirectory(prefix=".cropline-", dir=path.resolve().parent) as folder:
         draft = Path(folder, path.name)
         draft.write_bytes(content)
+        if like:
+            with suppress(PermissionError):  # One can't give a file to a group that one is not in.
+                os.chown(draft, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
+            mode = mode or stat.S_IMODE(like.st_mode)
         if mode is not None:
             draft.chmod(mode)
         move_into_place(draft, path.resolve())

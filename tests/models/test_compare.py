@@ -16,9 +16,11 @@ from typer.testing import CliRunner
 import cropline_models
 from cropline_edge.cli import app
 from cropline_models.classical.classifiers import CLASSIFIERS
+from cropline_models.classical.split import read_split
 from cropline_models.classical.survey import choose_preparation
 from cropline_models.errors import InputError
 from cropline_models.pictures import read_picture
+from cropline_models.progress import quiet
 
 MARKUP = "=<b>rot & co"
 LOOKS = {"good": {}, MARKUP: {"defect": "rot"}, "scab": {"defect": "scab"}}
@@ -125,6 +127,15 @@ def test_without_weights_or_a_good_class_the_classical_rows_still_come(make_data
     assert re.search(r"gch-hsv +knn +100.0% +100.0% +- ", result.stdout)
 
 
+def test_copies_of_training_pictures_are_not_scored(train, test, tmp_path):
+    leaky = shutil.copytree(test, tmp_path / "leaky")
+    shutil.copy(train / "good/0.png", leaky / "scab/copy.png")
+    clean, split = (read_split(train, folder, (), None, quiet) for folder in (test, leaky))
+    assert [path.name for path in split.test_paths] == [path.name for path in clean.test_paths]
+    assert split.test_labels.tolist() == clean.test_labels.tolist()
+    assert "1 of the 19 items" in split.notes[-1]
+
+
 def test_weather_tells_apart_what_pictures_cannot(make_data, tmp_path):
     looks = {"blight": {}, "mildew": {}}
     train, test = make_data(looks, 12), make_data(looks, 4, seed=1)
@@ -176,6 +187,8 @@ def test_the_mask_is_the_item_only_on_a_plain_background(train, save, tmp_path):
 def test_bad_input_is_named(train, test, make_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty.jpg").touch()
+    (tmp_path / "weather.csv").write_text("picture,heat")
+    (tmp_path / "mine.html").write_text("<!doctype html>")
     for message, arguments in {
         "have a copy in": ["compare", train, train],
         "has the class mould": ["compare", train, make_data({"mould": {}}, 1)],
@@ -183,6 +196,8 @@ def test_bad_input_is_named(train, test, make_data, tmp_path, monkeypatch):
         "no clean-up 'blur'": ["features", test, "--clean", "blur"],
         "empty.jpg": ["features", "empty.jpg"],
         "does not end in .csv": ["features", test, "-o", test / "good/0.png"],
+        "would replace weather.csv": ["features", test, "-o", "weather.csv"],
+        "would replace mine.html": ["compare", train, test, "-o", "mine.html"],
         "cropline train": ["fit", train, "-o", "m.onnx", "--features", "network"],
     }.items():
         with pytest.raises(InputError, match=message):

@@ -44,13 +44,14 @@ def features(
     clean: Clean = None,
 ) -> None:
     """Export colour, texture, shape and spot features as CSV, with a row a picture."""
-    from cropline_models.classical.export import export_features
+    from cropline_models.classical.export import MARK, export_features
     from cropline_models.classical.features import FEATURES, parse_features
-    from cropline_models.files import check_writable, write_atomically
+    from cropline_models.files import check_writable, require_own, write_atomically
 
     names = parse_features("+".join(feature_sets or FEATURES))
     if output is not None:
         check_writable(output, ".csv")
+        require_own(output, MARK.encode(), "`cropline features`")
     with models.progress_bars() as progress:
         content = export_features(paths, names, mask, clean or (), progress).encode()
     if output is None:
@@ -88,11 +89,11 @@ def compare(
     from cropline_models.classical.classifiers import CLASSIFIERS, SIGNATURE, parse_classifier
     from cropline_models.classical.extras import read_extras
     from cropline_models.classical.features import FEATURES, READABLE, parse_features
-    from cropline_models.classical.page import render_page
+    from cropline_models.classical.page import MARK, render_page
     from cropline_models.classical.split import read_split
     from cropline_models.classical.survey import choose_preparation
     from cropline_models.dataset import as_text
-    from cropline_models.files import check_writable, write_atomically
+    from cropline_models.files import check_writable, require_own, write_atomically
     from cropline_models.training.backbone import choose_weights
     from cropline_models.training.hub import HubUnreachable
 
@@ -101,6 +102,7 @@ def compare(
     if extra and SIGNATURE not in names:
         raise InputError(f"only the signature takes --extra. Add --classifier {SIGNATURE}.")
     check_writable(page, ".html")
+    require_own(page, MARK.encode(), "`cropline compare`")
     with models.progress_bars() as progress:
         split = read_split(train, test, good or (), group_by, progress)
         extras = read_extras(extra, split.plan.paths + split.test_paths)

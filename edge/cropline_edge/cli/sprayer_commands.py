@@ -39,6 +39,7 @@ def as_applied(
 ) -> None:
     """Sum up what a sprayer covered and sprayed, and write its as-applied map."""
     from cropline_cloud_sync.protocol.ground import Strip, as_geojson, run_of, totals
+    from cropline_models.files import require_own, write_atomically
 
     strips: list[Strip] = []
     with closing(open_journal(path)) as journal:
@@ -49,7 +50,8 @@ def as_applied(
     if not strips:
         raise InputError(f"the journal of {path} has no records of ground. Is it a sprayer's?")
     if output:
-        output.write_text(json.dumps(as_geojson(strips)))
+        require_own(output, b'"FeatureCollection", "georeferenced"', "`cropline map`")
+        write_atomically(output, json.dumps(as_geojson(strips)).encode())
     if as_json:
         print_json(totals(strips))
     else:

@@ -12,6 +12,9 @@ from cropline_models.pictures import list_folders, list_pictures
 from cropline_models.progress import Progress
 from cropline_models.spreadsheet import to_csv
 
+_FIRST_COLUMNS = ("picture", "class", "item", "mask")
+MARK = to_csv([_FIRST_COLUMNS]).rstrip()
+
 
 def export_features(
     paths: Sequence[Path],
@@ -28,7 +31,7 @@ def export_features(
         [as_text(path), item.label, item.name, preparation.mask, *(float(f"{x:.6g}") for x in row)]
         for (path, item), row in zip(views, map(np.ndarray.tolist, table), strict=True)
     )
-    return to_csv(chain([["picture", "class", "item", "mask", *columns(features)]], rows))
+    return to_csv(chain([[*_FIRST_COLUMNS, *columns(features)]], rows))
 
 
 def find_pictures(paths: Iterable[Path]) -> list[Item]:

@@ -14,6 +14,7 @@ from cropline_models.classical.summary import HEADS, cells, label
 from cropline_models.training.report import html_table
 
 _STYLES = ("training/report.css", "classical/page.css")
+MARK = "<!doctype html><!-- cropline compare -->"
 _HEAT_SPAN = 0.25
 
 
@@ -25,7 +26,7 @@ def render_page(
     leaders = [row for row in rows if row.learning]
     legend = (f'<li class="line{i}">{escape(label(row))}</li>' for i, row in enumerate(leaders))
     lines = (_line(first, [f"<td>{c}</td>" for c in rest]) for first, *rest in map(cells, rows))
-    return f"""<!doctype html>
+    return f"""{MARK}
 <html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{escape(title)}: methods compared</title>

@@ -38,23 +38,23 @@ def read_split(
     train: Path, test: Path, good: Sequence[str], group_by: str | None, progress: Progress
 ) -> Split:
     test_items, plan = read_dataset(test, "test"), plan_labels(train, good, group_by, progress)
-    labels = []
-    for item in test_items:
-        if (known := match_class(item.label, plan.classes)) is None:
-            raise InputError(
-                f"{test} has the class {item.label}, and {train} does not. Remove the folder, or "
-                f"rename it to one of: {', '.join(plan.classes)}."
-            )
-        labels += [plan.classes.index(known)] * len(item.views)
+    if unknown := [item for item in test_items if not match_class(item.label, plan.classes)]:
+        raise InputError(
+            f"{test} has the class {unknown[0].label}, and {train} does not. Remove the folder, or "
+            f"rename it to one of: {', '.join(plan.classes)}."
+        )
 
-    copied = len(test_items) - len(find_copies(test_items, plan.items, progress).items)
+    unseen = find_copies(test_items, plan.items, progress).items
+    copied = len(test_items) - len(unseen)
     copies = f"{copied} of the {len(test_items)} items in {test} have a copy in {train}"
     if 2 * copied > len(test_items):
         raise InputError(f"{copies}. Score on pictures that are not trained on.")
-    notes = [f"{copies}, which flatters every row."] * bool(copied)
+    notes = [f"{copies}, and are left out."] * bool(copied)
+    paths = [path for item in unseen for path in item.views]
+    known = [match_class(item.label, plan.classes) for item in unseen for _ in item.views]
+    labels = [plan.classes.index(name) for name in known]
 
     positives = sorted(set(labels))
     if len(positives) == len(plan.classes) == 2 and has_good(plan.classes, good):
         positives.remove(plan.classes.index(plan.good[0]))
-    paths = [path for item in test_items for path in item.views]
     return Split(plan, paths, np.array(labels), positives, [*plan.notes, *notes])
