@@ -17,6 +17,7 @@ from cropline_hardware.errors import DeviceError
 MM_S_A_KNOT = 1_852_000 / 3600
 MAX_SPEED_MM_S = 30_000
 MAX_SENTENCE_BYTES = 200
+MAX_WAITING_FIXES = 64
 REOPEN_AFTER_S = 1.0
 
 
@@ -55,7 +56,7 @@ class ThreadedFeed(ABC):
     """Listens on a thread of its own, so that each fix is stamped as it arrives."""
 
     def __init__(self) -> None:
-        self._fixes: deque[Fix] = deque(maxlen=64)
+        self._fixes: deque[Fix] = deque(maxlen=MAX_WAITING_FIXES)
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._read, name="speed", daemon=True)
         self._thread.start()

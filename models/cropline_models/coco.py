@@ -1,23 +1,23 @@
 """Masks from a COCO file of polygons, as CVAT, Label Studio and Roboflow export it."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from cropline_models.dataset import GOOD_NAMES, as_text, match_class
 from cropline_models.errors import InputError
+from cropline_models.limits import MAX_CLASSES, MAX_COCO_BYTES, MAX_PIXELS
 from cropline_models.masks import BACKGROUND, DEFECT, ITEM, NAMES, STEM_END, Mask
+from cropline_models.reading import read_text
 
-MAX_BYTES = 200_000_000
 _MAX_SIDE_PX = 20_000
 _ITEM_NAMES = {"item", "fruit", "leaf", "produce", *GOOD_NAMES}
 _STEM_END = re.compile(r"(stem|stalk|calyx|pedicel|peduncle|blossom)([-_ ]?end)?s?")
@@ -34,6 +34,12 @@ class _Image(_Part):
     width: int = Field(gt=0, le=_MAX_SIDE_PX)
     height: int = Field(gt=0, le=_MAX_SIDE_PX)
 
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.width * self.height > MAX_PIXELS:
+            raise ValueError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels")
+        return self
+
 
 class _Category(_Part):
     id: int | str
@@ -48,7 +54,7 @@ class _Annotation(_Part):
 
 class _File(_Part):
     images: list[_Image]
-    categories: list[_Category]
+    categories: list[_Category] = Field(max_length=MAX_CLASSES)
     annotations: list[_Annotation]
 
 
@@ -120,15 +126,12 @@ def read_coco(path: Path, item_names: Iterable[str] = ()) -> tuple[list[Drawing]
 
 
 def _parse(path: Path) -> _File:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB. Export the masks as PNG.")
+    text = read_text(path, MAX_COCO_BYTES, "Export the masks as PNG.")
     try:
-        return _File.model_validate(json.loads(path.read_bytes()))
+        return _File.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (ValueError, RecursionError) as error:
-        cause = str(error)
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
     raise InputError(f"{path} is not a COCO file ({cause}). Export it again as COCO JSON.")
 
 

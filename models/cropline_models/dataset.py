@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from cropline_models.errors import InputError
+from cropline_models.limits import MAX_CLASSES
 from cropline_models.pictures import list_folders, list_pictures
 
 GOOD_NAMES = ("good", "healthy", "fresh", "sound", "normal")
@@ -39,7 +40,11 @@ def read_dataset(folder: str | os.PathLike[str], purpose: Purpose = "train") -> 
     by_label: dict[str, list[Item]] = {}
     for part in find_parts(folder, purpose):
         earlier = list(by_label)
-        for path in list_folders(part):
+        if len(folders := list_folders(part)) > MAX_CLASSES:
+            raise InputError(
+                f"{part} has {len(folders)} classes, and the limit is {MAX_CLASSES}. {_LAYOUT}"
+            )
+        for path in folders:
             label = match_class(path.name, earlier) or as_text(path.name)
             by_label.setdefault(label, []).extend(_read_class(path, label, purpose))
     if not (items := [item for items in by_label.values() for item in items]):

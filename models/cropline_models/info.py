@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from cropline_models.calibration import Rule
 from cropline_models.errors import InputError
+from cropline_models.limits import MAX_CLASSES
 from cropline_models.pictures import Bgr
 
 FORMAT_VERSION = 1
@@ -25,8 +26,15 @@ UNUSUAL = "unusual"
 
 Method = Literal["quick", "deep", "good-only", "masks", "imported", "classical", "chain"]
 
+
+def _alike_in_views(showings: list[list[float]]) -> list[list[float]]:
+    if len(set(map(len, showings))) != 1:
+        raise ValueError("an item's showings must have the same views")
+    return showings
+
+
 _Showing = Annotated[list[float], Field(min_length=1)]
-_Item = Annotated[list[_Showing], Field(min_length=1)]
+_Item = Annotated[list[_Showing], AfterValidator(_alike_in_views)]
 
 
 class _Section(BaseModel):
@@ -64,7 +72,7 @@ class Validation(_Section):
 class ModelInfo(_Section):
     format_version: int = FORMAT_VERSION
     method: Method = "quick"
-    classes: tuple[str, ...]
+    classes: tuple[str, ...] = Field(max_length=MAX_CLASSES)
     good: tuple[str, ...]
     good_folders: tuple[str, ...] = ()
     """The classes that a good-only model learnt as one."""
@@ -90,6 +98,8 @@ class ModelInfo(_Section):
     def _check_classes(self) -> Self:
         if not self.good or not set(self.good) < set(self.classes):
             raise ValueError("some classes, but not all, must be good")
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("each class must have its own name")
         if bool(self.shifts) != (self.method == "chain"):
             raise ValueError("a chain, and only a chain, has members")
         if not self.shifts and len(self.self_test_logits) != len(self.classes):
@@ -105,7 +115,7 @@ def parse_info(metadata: Mapping[str, str], key: str = METADATA_KEY) -> ModelInf
         fields = json.loads(metadata[key])
         if (version := fields["format_version"]) == FORMAT_VERSION:
             return ModelInfo.model_validate(fields)
-    except (json.JSONDecodeError, KeyError, TypeError, ValidationError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError("has damaged metadata. Copy it again, or train it again.") from error
     raise InputError(
         f"has format version {version}, and this cropline reads version {FORMAT_VERSION}. "

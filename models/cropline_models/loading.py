@@ -1,17 +1,17 @@
 """From a model file to a model."""
 
 import base64
-import binascii
 import hashlib
 from os import PathLike
-from pathlib import Path
 
 import cv2
 
 from cropline_models.chain import MEMBER_KEY, RECOGNISER_KEY, Chain
 from cropline_models.errors import InputError
 from cropline_models.info import parse_info
+from cropline_models.limits import MAX_MODEL_BYTES
 from cropline_models.model import Model
+from cropline_models.reading import read_bytes
 from cropline_models.runtime import Session
 
 
@@ -19,10 +19,9 @@ def load(path: str | PathLike[str], threads: int = 1) -> Model:
     """Load a model file. `threads` also sizes OpenCV's pool, which the whole process shares."""
     if threads < 1:
         raise InputError(f"threads must be 1 or more, not {threads}.")
+    onnx = read_bytes(path, MAX_MODEL_BYTES, "Name a model from cropline train.")
     try:
-        model = parse_model(Path(path).read_bytes(), threads)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Name a model from cropline train.") from None
+        model = parse_model(onnx, threads)
     except InputError as error:
         raise InputError(f"{path} {error}") from error
     cv2.setNumThreads(threads)
@@ -44,7 +43,7 @@ def parse_model(onnx: bytes, threads: int = 1) -> Model:
         files = {
             name: base64.b64decode(session.metadata[MEMBER_KEY + name]) for name in info.shifts
         }
-    except (KeyError, binascii.Error) as error:
+    except (KeyError, ValueError) as error:
         raise InputError("lacks a model of its chain. Copy it again.") from error
     recogniser = Model(session, parse_info(session.metadata, RECOGNISER_KEY), sha256)
     return Chain(

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropline_models.errors import InputError
+from cropline_models.limits import MAX_PICTURE_BYTES
+from cropline_models.reading import read_bytes
 
 Mask: TypeAlias = NDArray[np.uint8]
 BACKGROUND, ITEM, DEFECT, STEM_END = range(4)
@@ -18,15 +20,13 @@ _LEAST_PART = 0.25
 
 def read_mask(path: str | PathLike[str]) -> Mask:
     """Read a grey or palette PNG of labels. Its numbers count, not the colours that they show."""
-    from PIL import Image
+    from cropline_models.decoding.other_formats import load
 
+    encoded = read_bytes(path, MAX_PICTURE_BYTES)
     try:
-        with Image.open(path) as image:
-            planes = np.atleast_3d(np.asarray(image))
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"{path} can't be read as a mask: {error}. Save it again as PNG."
-        ) from None
+        planes = np.atleast_3d(np.asarray(load(encoded, upright=False)))
+    except InputError as error:
+        raise InputError(f"the mask {path} {error}") from None
     labels = planes[..., 0]
     coloured = planes.shape[2] >= 3 and (planes[..., :3] != labels[..., None]).any()
     if coloured or labels.max() > STEM_END:

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropline_models.decoding import jpeg
-from cropline_models.decoding.limits import MAX_PIXELS, too_large
 from cropline_models.errors import InputError
+from cropline_models.limits import MAX_PICTURE_BYTES
 from cropline_models.progress import Progress, quiet
+from cropline_models.reading import read_bytes
 
 P = TypeVar("P")
 T = TypeVar("T")
@@ -31,7 +32,6 @@ _SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "@eaDir", "__pycache__", "lost+found"}
     | {"$RECYCLE.BIN", "System Volume Information", "#recycle"}
 )
-_MAX_BYTES = 8 * MAX_PIXELS  # Four channels of 16 bits.
 _MAX_THREADS = 16  # Each may hold a decoded photograph.
 _AHEAD = 64  # Results that may wait for the caller.
 _PROGRESS_EVERY = 16
@@ -42,12 +42,9 @@ def read_picture(path: str | PathLike[str], min_side_px: int | None = None) -> B
 
     With `min_side_px`, a JPEG may come back reduced, with neither side shorter than that.
     """
+    encoded = read_bytes(path, MAX_PICTURE_BYTES, "Save it smaller.")
     try:
-        if Path(path).stat().st_size > _MAX_BYTES:
-            raise too_large()
-        return decode_picture(Path(path).read_bytes(), min_side_px)
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {error.strerror}. Check the path.") from None
+        return decode_picture(encoded, min_side_px)
     except InputError as error:
         raise InputError(f"{path} {error}") from None
 

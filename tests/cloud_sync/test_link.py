@@ -106,6 +106,9 @@ def test_commands_act_once_and_replays_and_rubbish_are_ignored(
 def test_a_station_reaches_only_its_own_topics(tmp_path, mosquitto, enrol, cropline, started):
     (tmp_path / "acl").write_text("user viewer\ntopic read cropline/+/items\n")
     one, two = enrol("one", mosquitto.url)["broker"], enrol("zwö", mosquitto.url)["broker"]
+    again = "enrol", "one", "--data", tmp_path / "server", "--mosquitto", tmp_path
+    assert "enrolled already" in cropline(*again, status=2).stderr
+    cropline(*again, "--revoke")
     stale, one = one, enrol("one", mosquitto.url)["broker"]
     assert (tmp_path / "acl").read_text().startswith("user viewer\ntopic read cropline/+/items\n")
     mosquitto.start_closed()
@@ -130,7 +133,7 @@ def test_a_station_reaches_only_its_own_topics(tmp_path, mosquitto, enrol, cropl
 
     assert "refuses this account" in problem(stale, "one")
     assert "refuses" in problem(one, "zwö")
-    cropline("enrol", "one", "--revoke", "--data", tmp_path / "server", "--mosquitto", tmp_path)
+    cropline(*again, "--revoke")
     mosquitto.stop()
     mosquitto.start_closed()
     assert "refuses this account" in problem(one, "one")

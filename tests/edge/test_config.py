@@ -32,7 +32,7 @@ from cropline_models.errors import InputError
         ({"belt.encoder.mm_per_pulse": 20}, "too coarse"),
         ({"belt.encoder.mm_per_pulse": 0.01}, "highest speed that works is 40 mm/s"),
         ({"model.view_ms": 150, "ejector.0.position_mm": 900}, "classifying falls behind"),
-        ({"station.data_dir": "a\0b"}, "zero character"),
+        ({"station.data_dir": "a\0b"}, "control character"),
         ({"gpio": {"backend": "rpi-gpio"}}, "would lose its pulses"),
         ({"camera.0.kind": "rtsp", "camera.0.source": "rtsp://127.0.0.1/a"}, "Use it on a stand"),
         ({"belt.speed_mm_s": "300"}, "belt.speed_mm_s = '300'"),
@@ -49,6 +49,8 @@ from cropline_models.errors import InputError
         ({"model.max_good_lost": 2}, "less than 1"),
         ({"model.max_good_lost": 0.1, "model.max_bad_passed": 0.1}, "keep one"),
         ({"outlets.reject": "end"}, "both 'end'"),
+        ({"station.data_dir": "data\\line"}, "Write / between folders"),
+        ({"station.pictures_mb": 1e308}, "station.pictures_mb = 1e+308"),
         ({"format": 2}, "newer cropline"),
     ],
 )

@@ -133,7 +133,7 @@ def test_a_signature_survives_its_file(signature_file):
     [
         ("heat = {strict = [1, 9], loose = [2, 3]}", "b.heat: .*strict within loose"),
         ("heat = {strict = [nan, 2], loose = [1, 3]}", "b.heat: .*strict within loose"),
-        ("heat = {strict = [1,5, 2], loose = [1, 9]}", "b.heat.strict: .*at most 2"),
+        ("heat = {strict = [1,5, 2], loose = [1, 9]}", "b.heat.strict .*at most 2"),
         ("heat = {strict = [1, 2], loose = [1, 3], weight = 2}", "b.heat.weight"),
         ('"hu.momnet_6" = {strict = [1, 2], loose = [1, 3]}', "nearest is hu.moment_6"),
         ("[classes.c]", "c has no limit"),

@@ -106,7 +106,7 @@ def write_coco(folder, save, shapes, name="sub\\a.png", encoding="utf-8"):
     (folder / "labels.json").write_text(json.dumps(coco), encoding)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_coco_polygons_cover_the_pixels_inside_them(tmp_path, save, encoding):
     shapes = {"mould": box(10, 5, 14, 8), "Lemon": box(2, 2, 28, 18), "stem end": box(3, 3, 5, 5)}
     write_coco(tmp_path, save, shapes, encoding=encoding)

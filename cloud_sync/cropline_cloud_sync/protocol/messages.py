@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from cropline_models.limits import MAX_MODEL_BYTES
+
 CHUNK_BYTES = 64_000
-MAX_MODEL_BYTES = 200_000_000
 MAX_SAMPLE_VIEWS = 256
 
 # Anything a person might type, short of control characters.

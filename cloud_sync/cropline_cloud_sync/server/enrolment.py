@@ -1,7 +1,6 @@
 """Gives a station its account, the broker its rules for it, and the station the server's key."""
 
 import hashlib
-import os
 import secrets
 from base64 import b64encode
 from pathlib import Path
@@ -25,14 +24,16 @@ from cropline_cloud_sync.server.home import (
     new_password,
 )
 from cropline_models.errors import InputError
-from cropline_models.files import move_into_place
+from cropline_models.files import write_atomically
+from cropline_models.reading import read_text
 
 # What `mosquitto_passwd` uses. The passwords are random, so more would buy nothing.
 PBKDF2_ROUNDS = 101
+MAX_ACCOUNTS_BYTES = 100_000_000  # A station's rules take about 2 kB.
 
 
 def enrol(home: Secrets, name: str, broker_url: str, mosquitto: Path | None) -> dict[str, str]:
-    """Return the station's [mqtt] table. Enrolling a name again replaces its password."""
+    """Return the station's [mqtt] table."""
     if name.endswith(SIMULATED_SUFFIX):
         raise InputError(f"names that end in {SIMULATED_SUFFIX} are simulations. Choose another.")
     parse_broker(broker_url)
@@ -40,9 +41,7 @@ def enrol(home: Secrets, name: str, broker_url: str, mosquitto: Path | None) -> 
     # The URL may come from the server's settings, whose account is not the station's.
     account, address = "", parts.netloc.rpartition("@")[2]
     if mosquitto:
-        served = any(
-            line.startswith(f"{SERVER_ACCOUNT}:") for line in _lines(mosquitto / "passwords")
-        )
+        served = _has_account(mosquitto, SERVER_ACCOUNT)
         if served and not (home.folder / BROKER_PASSWORD_FILE).exists():
             raise InputError(
                 f"{mosquitto} belongs to another server than {home.folder}. Check --data. "
@@ -51,6 +50,7 @@ def enrol(home: Secrets, name: str, broker_url: str, mosquitto: Path | None) -> 
         password = new_password()
         account = f"{quote(name)}:{password}@"
         with home.lock("enrol"):
+            _require_new(mosquitto, name)
             _set_account(mosquitto, name, password, _station_rules(name))
             server_password = home.text(BROKER_PASSWORD_FILE, new_password)
             rules = [
@@ -66,6 +66,7 @@ def enrol_robot(home: Secrets, name: str, mosquitto: Path) -> dict[str, str]:
     """Make the one account that may tell a sprayer its speed. Return what the robot needs."""
     account, password = robot_account(name), new_password()
     with home.lock("enrol"):
+        _require_new(mosquitto, account)
         _set_account(mosquitto, account, password, [f"write {topic(name, ROBOT_TOPIC)}"])
     return {"username": account, "password": password, "topic": topic(name, ROBOT_TOPIC)}
 
@@ -76,9 +77,21 @@ def robot_account(name: str) -> str:
 
 def revoke(home: Secrets, name: str, mosquitto: Path) -> None:
     with home.lock("enrol"):
-        if not any(line.startswith(f"{name}:") for line in _lines(mosquitto / "passwords")):
+        if not _has_account(mosquitto, name):
             raise InputError(f"{mosquitto / 'passwords'} has no account {name}. Check the name.")
         _set_account(mosquitto, name, None, [])
+
+
+def _has_account(mosquitto: Path, user: str) -> bool:
+    return any(line.startswith(f"{user}:") for line in _lines(mosquitto / "passwords"))
+
+
+def _require_new(mosquitto: Path, user: str) -> None:
+    if _has_account(mosquitto, user):
+        raise InputError(
+            f"{user} is enrolled already, and a new password would lock it out. Choose another "
+            "name, or run this with --revoke first."
+        )
 
 
 def _station_rules(name: str) -> list[str]:
@@ -111,16 +124,13 @@ def _hashed(password: str) -> str:
 
 
 def _lines(path: Path) -> list[str]:
-    return path.read_text("utf-8").splitlines() if path.exists() else []
+    return read_text(path, MAX_ACCOUNTS_BYTES).splitlines() if path.exists() else []
 
 
 def _replace(path: Path, lines: list[str]) -> None:
     """The broker must still be able to read it, so it keeps its group, or takes the folder's."""
-    path = path.resolve()
-    like = path.stat() if path.exists() else path.parent.stat()
-    draft = path.with_name(f".{path.name}.new")
-    draft.touch(0o600)
-    draft.write_text("".join(f"{line}\n" for line in lines), "utf-8")
-    os.chown(draft, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
-    draft.chmod(like.st_mode & 0o777 if path.exists() else 0o640)
-    move_into_place(draft, path)
+    content = "".join(f"{line}\n" for line in lines).encode()
+    if path.exists():
+        write_atomically(path, content, like=path.stat())
+    else:
+        write_atomically(path, content, 0o640, like=path.resolve().parent.stat())

@@ -2,9 +2,11 @@
 
 import fcntl
 import os
+import re
 import secrets
+import stat
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,12 +20,13 @@ from cropline_cloud_sync.server.settings import read_settings
 from cropline_cloud_sync.server.storage import Storage
 from cropline_models.errors import InputError
 from cropline_models.files import write_atomically
+from cropline_models.reading import read_text
 
 TOKEN_FILE, KEY_FILE, BROKER_PASSWORD_FILE = "token", "signing-key.pem", "broker-password"
 EMBEDDED_BROKER_FILE = "embedded-broker"
 # No station's name can hold an @.
 SERVER_ACCOUNT = "cropline@server"
-MIN_TOKEN_LENGTH = 16
+MIN_TOKEN_LENGTH, MAX_TOKEN_LENGTH = 16, 1000
 
 
 class Secrets:
@@ -41,13 +44,16 @@ class Secrets:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder = folder.absolute()
         self.token = self.text(TOKEN_FILE, new_password)
-        if len(self.token) < MIN_TOKEN_LENGTH:
+        # Anything else would not survive an HTTP header.
+        if not re.fullmatch(f"[ -~]{{{MIN_TOKEN_LENGTH},{MAX_TOKEN_LENGTH}}}", self.token):
             raise InputError(
-                f"{folder / TOKEN_FILE} has under {MIN_TOKEN_LENGTH} characters. "
+                f"{folder / TOKEN_FILE} must be one line of {MIN_TOKEN_LENGTH} to "
+                f"{MAX_TOKEN_LENGTH} ASCII characters. "
                 "Delete it, and a new one is made."
             )
+        pem = self.text(KEY_FILE, _new_key).encode()
         try:
-            key = serialization.load_pem_private_key(self.text(KEY_FILE, _new_key).encode(), None)
+            key = serialization.load_pem_private_key(pem, None)
             if not isinstance(key, Ed25519PrivateKey):
                 raise TypeError
         except (ValueError, TypeError):
@@ -62,12 +68,15 @@ class Secrets:
             with self.lock("secrets"):
                 if not path.exists():
                     write_atomically(path, make().encode(), 0o600)
-        return path.read_text(errors="replace").strip()
+        if (mode := path.stat().st_mode) & stat.S_IRWXO:  # As an editor or a restore leaves it.
+            with suppress(OSError):
+                path.chmod(mode & ~stat.S_IRWXO)
+        return read_text(path).strip()
 
     def embedded_broker_url(self) -> str | None:
         """Where the embedded broker last ran, if it has."""
         path = self.folder / EMBEDDED_BROKER_FILE
-        return path.read_text().strip() if path.exists() else None
+        return read_text(path).strip() if path.exists() else None
 
     @contextmanager
     def lock(self, name: str, *, wait: bool = True) -> Iterator[None]:
@@ -92,7 +101,7 @@ class Home(Secrets):
         password_file = self.folder / BROKER_PASSWORD_FILE
         if broker.username or not password_file.exists():
             return broker
-        return replace(broker, username=SERVER_ACCOUNT, password=password_file.read_text().strip())
+        return replace(broker, username=SERVER_ACCOUNT, password=read_text(password_file).strip())
 
     def close(self) -> None:
         self.engine.dispose()

@@ -1,30 +1,27 @@
 """The optional `server.toml` in the data folder. Every command that takes `--data` reads it."""
 
-import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo
+from pydantic import AfterValidator, Field, model_validator
 
 from cropline_cloud_sync.protocol import MqttVersion
 from cropline_cloud_sync.protocol.access import BrokerUrl
-from cropline_models.errors import InputError
+from cropline_models.toml_file import File, Section, read_toml, validated
 
 FILE_NAME = "server.toml"
 
 
-def _in_data_folder(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or "") / path.expanduser()
+def _one_host(host: str) -> str:
+    # To a socket, an empty name means every network.
+    if not (host.strip() and host.isascii() and host.isprintable()):
+        raise ValueError('give an address, such as "127.0.0.1", or "0.0.0.0" for every network.')
+    return host
 
 
-File = Annotated[Path, Field(strict=False), AfterValidator(_in_data_folder)]
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
+class Settings(Section):
     format: Literal[1] = 1
-    host: str = "127.0.0.1"
+    host: Annotated[str, AfterValidator(_one_host)] = "127.0.0.1"
     port: int = Field(8080, ge=0, le=65535)
     https_cert_file: File | None = None
     https_key_file: File | None = None
@@ -38,26 +35,23 @@ class Settings(BaseModel):
     dask: str | None = None
     backbone: str | None = None
     deep: bool = False
-    retrain_after_labels: int = Field(200, ge=0)
+    retrain_after_labels: int = Field(200, ge=0, le=1_000_000)
     auto_rollout: bool = False
-    shadow_items: int = Field(100, ge=10)
-    unlabelled_samples: int = Field(5000, ge=1)
+    shadow_items: int = Field(100, ge=10, le=1_000_000)
+    unlabelled_samples: int = Field(5000, ge=1, le=10_000_000)
+
+    @model_validator(mode="after")
+    def _https_is_whole(self) -> Self:
+        if self.https_key_file and not self.https_cert_file:
+            raise ValueError("https_key_file alone encrypts nothing. Add https_cert_file.")
+        return self
 
 
 def read_settings(folder: Path, **options: object) -> Settings:
     """Options from the command line win over the file."""
     path = folder / FILE_NAME
-    try:
-        table = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+    table = read_toml(path) if path.exists() else {}
     given = {key: value for key, value in options.items() if value is not None}
-    try:
-        return Settings.model_validate(table | given, context=folder)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = str(first["loc"][0])
-        advice = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        if first["type"] == "extra_forbidden":
-            advice = f"this key is not known. Known: {', '.join(Settings.model_fields)}."
-        raise InputError(f"{f'--{key}' if key in given else f'{path}: {key}'}: {advice}") from None
+    for key, value in given.items():  # So that the file is not blamed for an option.
+        validated(Settings, {key: value}, Path(f"--{key}"), "--help")
+    return validated(Settings, table | given, path, "docs/cloud.md")

@@ -29,7 +29,9 @@ def focus(
         tuple[float, float] | None,
         typer.Option(metavar="LOW HIGH", help="Find the best `focus` of a motorised lens."),
     ] = None,
-    seconds: Annotated[float, typer.Option(min=0.1, help="How long to watch each camera.")] = 60,
+    seconds: Annotated[
+        float, typer.Option(min=0.1, max=86_400, help="How long to watch each camera.")
+    ] = 60,
     as_json: JsonFlag = False,
 ) -> None:
     """Show blur and brightness live, while you turn the lens. Put a fruit in the middle."""
@@ -39,8 +41,8 @@ def focus(
     from cropline_edge.commission.looking import cameras_named, lights_on
     from cropline_edge.config.load import load_draft
 
-    if sweep and not 0 <= sweep[0] < sweep[1]:
-        raise InputError("--sweep takes two values from 0 up, the lower first.")
+    if sweep and not 0 <= sweep[0] < sweep[1] <= 100_000:
+        raise InputError("--sweep takes two values from 0 to 100000, the lower first.")
     config = load_draft(path)
     cameras = cameras_named(config, camera)
     with lights_on(config):
@@ -106,7 +108,9 @@ def background(path: ConfigFile, camera: CameraName = None, as_json: JsonFlag = 
 @app.command()
 def scale(
     path: ConfigFile,
-    length_mm: Annotated[float, typer.Option(min=1, help="Along the belt, or across a stand.")],
+    length_mm: Annotated[
+        float, typer.Option(min=1, max=10**6, help="Along the belt, or across a stand.")
+    ],
     camera: CameraName = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -154,7 +158,9 @@ def colour(
 @app.command()
 def encoder(
     path: ConfigFile,
-    travel_mm: Annotated[float, typer.Option(min=1, help="How far you will run.")] = 2000,
+    travel_mm: Annotated[
+        float, typer.Option(min=1, max=10**6, help="How far you will run.")
+    ] = 2000,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure millimetres a pulse, by running a known distance."""

@@ -1,4 +1,4 @@
-"""`uplink` at a station, and the server's `serve`, `ingest`, `enrol`, `import` and `retrain`."""
+"""`uplink` at a station, and the server's `serve`, `ingest`, `enrol` and retraining."""
 
 import json
 import logging

@@ -35,7 +35,9 @@ def doctor(
 @app.command()
 def pins(
     path: ConfigFile,
-    seconds: Annotated[float, typer.Option(min=0.1, help="Stop after this long.")] = 600,
+    seconds: Annotated[
+        float, typer.Option(min=0.1, max=86_400, help="Stop after this long.")
+    ] = 600,
     as_json: JsonFlag = False,
 ) -> None:
     """Show each input, and every change of one. The outputs are held off."""

@@ -18,6 +18,7 @@ from cropline_edge.station.lane_picture import lane_picture, region_of
 from cropline_edge.station.measuring import shot_of
 from cropline_edge.station.stand_line import unscaled_scene
 from cropline_models.errors import InputError
+from cropline_models.files import write_atomically
 from cropline_models.image_quality import blur_px
 from cropline_models.locate import Locator
 from cropline_models.masks import Mask
@@ -96,9 +97,8 @@ def find_focus(camera: CameraSection, low: float, high: float) -> float:
 
 def take_background(camera: CameraSection, output: Path) -> None:
     frames = deque((frame.bgr for frame in frames_of(camera, BACKGROUND_S)), BACKGROUND_FRAMES)
-    output.write_bytes(
-        cv2.imencode(".png", np.median(frames, axis=0).astype(np.uint8))[1].tobytes()
-    )
+    median = np.median(frames, axis=0).astype(np.uint8)
+    write_atomically(output, cv2.imencode(".png", median)[1].tobytes())
 
 
 def measure_field_mm(camera: CameraSection, length_mm: float) -> tuple[float, float]:

@@ -21,6 +21,7 @@ from cropline_models.fusion import Prediction
 from cropline_models.image_quality import blur_px, typical_blur_px
 
 MAX_WAITING_ITEMS = 200
+MAX_BLURS = 10_000
 JPEG_QUALITY = 97
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,8 @@ class Collector:
         for view in views:
             jpeg = cv2.imencode(".jpg", view.picture, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1]
             (draft / f"{view.camera}-{view.number}.jpg").write_bytes(jpeg.tobytes())
-            self.blurs_px[view.camera].append(blur_px(view.picture))
+            if len(blurs_px := self.blurs_px[view.camera]) < MAX_BLURS:
+                blurs_px.append(blur_px(view.picture))
         draft.rename(self._folder / name)
 
 

@@ -1,7 +1,6 @@
 """Writes a measurement into the config, and leaves its comments and layout as they are."""
 
-import os
-import stat
+import logging
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -9,33 +8,32 @@ from typing import Any
 import tomlkit
 
 from cropline_edge.config.load import parse_draft
-from cropline_edge.config.toml_file import key_text
+from cropline_models.files import write_atomically
+from cropline_models.reading import read_text
+from cropline_models.toml_file import key_text
 
 Key = tuple[str | int, ...]
 """Such as ("camera", 0, "field_mm")."""
 
+log = logging.getLogger(__name__)
+
 
 def write_values(path: Path, values: dict[Key, object]) -> dict[str, object]:
     """Return the values by their keys as a person would write them."""
-    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+    document = tomlkit.parse(read_text(path))
+    replaced = {}
     for (*parents, name), value in values.items():
         table: Any = document
         for part in parents:
             table = (
                 table[part] if isinstance(part, int) else table.setdefault(part, tomlkit.table())
             )
+        if (before := table.get(name)) not in (None, value):
+            replaced[key_text((*parents, name))] = before
         table[name] = value
     text = tomlkit.dumps(document)
     parse_draft(tomllib.loads(text), path)
-    target = path.resolve()
-    draft, before = target.with_name(f".{target.name}.new"), target.stat()
-    # The config may hold a password, so the copy is private until it has the same permissions.
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    if os.geteuid() == 0:
-        os.chown(draft, before.st_uid, before.st_gid)
-    draft.chmod(stat.S_IMODE(before.st_mode))
-    draft.replace(target)
+    write_atomically(path, text.encode(), like=path.stat())
+    for key, before in replaced.items():
+        log.info("%s was %s.", key, before)
     return {key_text(key): value for key, value in values.items()}

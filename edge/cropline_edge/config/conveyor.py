@@ -4,28 +4,31 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cropline_edge.config.fields import Lag, LaneNumber, Position, Section
+from cropline_edge.config.fields import MAX_CAMERAS, MAX_LANES, Lag, LaneNumber, PinNumber, Position
 from cropline_edge.config.measuring import Angle, Distance
 from cropline_edge.config.schema import CameraSection, Config, EjectorSection, PinSection
+from cropline_models.toml_file import Section
+
+MAX_EJECTORS = 64
 
 
 class EncoderSection(Section):
-    pin: int = Field(ge=0, le=1023)
-    pin_b: int | None = Field(None, ge=0, le=1023)
-    mm_per_pulse: float = Field(gt=0)
+    pin: PinNumber
+    pin_b: PinNumber | None = None
+    mm_per_pulse: float = Field(ge=1e-4, le=10_000)
 
 
 class BeltSection(Section):
-    speed_mm_s: float = Field(ge=1)
-    lanes: int = Field(1, ge=1, le=8)
+    speed_mm_s: float = Field(ge=1, le=100_000)
+    lanes: LaneNumber = 1
     encoder: EncoderSection | None = None
     running: PinSection | None = None
 
 
 class ItemsSection(Section):
-    min_length_mm: float = Field(ge=1)
+    min_length_mm: float = Field(ge=1, le=2000)
     max_length_mm: float = Field(ge=1, le=2000)
-    min_gap_mm: float = Field(8, gt=0)
+    min_gap_mm: float = Field(8, gt=0, le=10_000)
 
 
 class EyeSection(PinSection):
@@ -40,7 +43,7 @@ class BeltCamera(CameraSection):
     views: int = Field(1, ge=1, le=8)
     angle_deg: Angle | None = None
     distance_mm: Distance | None = None
-    lanes: Annotated[list[LaneNumber], Field(min_length=1)] | None = None
+    lanes: Annotated[list[LaneNumber], Field(min_length=1, max_length=MAX_LANES)] | None = None
 
 
 class BeltEjector(EjectorSection):
@@ -54,9 +57,9 @@ class ConveyorConfig(Config):
     rig: Literal["conveyor"]
     belt: BeltSection
     items: ItemsSection
-    photo_eye: list[EyeSection] = Field([], max_length=8)
-    camera: list[BeltCamera] = Field(min_length=1, max_length=8)
-    ejector: list[BeltEjector] = Field([], max_length=64)
+    photo_eye: list[EyeSection] = Field([], max_length=MAX_LANES)
+    camera: list[BeltCamera] = Field(min_length=1, max_length=MAX_CAMERAS)
+    ejector: list[BeltEjector] = Field([], max_length=MAX_EJECTORS)
 
     @property
     def lanes(self) -> range:

@@ -12,8 +12,9 @@ from pydantic import (
     model_validator,
 )
 
-from cropline_edge.config.fields import File, Name, Section, Side
+from cropline_edge.config.fields import Name, Side
 from cropline_hardware.cameras.settings import RtspAddress, multiplexed_interval_s
+from cropline_models.toml_file import File, Section
 
 KINDS_BY_KEY = {
     "exposure_us": ("csi", "usb"),
@@ -61,8 +62,8 @@ class CameraDevice(Section):
     size_px: tuple[Side, Side] = Field((640, 480), strict=False)
     exposure_us: int = Field(2000, ge=1, le=1_000_000)
     # The scales of these three depend on the camera, so its driver chooses the fixed default.
-    gain: float | None = Field(None, ge=0)
-    focus: float | None = Field(None, ge=0)
+    gain: float | None = Field(None, ge=0, le=100_000)
+    focus: float | None = Field(None, ge=0, le=100_000)
     white_balance_k: int | None = Field(None, ge=1000, le=20_000)
     colour_gains: tuple[ColourGain, ColourGain] = Field((2.0, 1.7), strict=False)
     multiplexed: bool = False

@@ -1,29 +1,22 @@
 """The kinds of value that the config's tables share."""
 
-import os
-from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import Field
 
-
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    if "\0" in str(path):
-        raise ValueError("a path can't hold a zero character. In TOML, write / between folders.")
-    return Path(info.context or "") / os.path.expanduser(path)  # noqa: PTH111  # Never raises.
-
+MAX_CAMERAS = 8
+MAX_LANES = 8
+MAX_FRAME_SIDE_PX = 8192
 
 # Names become parts of topics and file names.
 NAME_PATTERN = r"^\w[\w.-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
-File = Annotated[Path, Field(strict=False), AfterValidator(_beside_config)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Position = Annotated[float, Field(ge=-100_000, le=100_000)]
 Lag = Annotated[float, Field(ge=0, le=1000)]
-LaneNumber = Annotated[int, Field(ge=1)]
-Pixels = Annotated[int, Field(ge=0, le=8192)]
-Side = Annotated[int, Field(ge=32, le=8192)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+LaneNumber = Annotated[int, Field(ge=1, le=MAX_LANES)]
+ViewCount = Annotated[int, Field(ge=1, le=1000)]
+PinNumber = Annotated[int, Field(ge=0, le=1023)]
+Megabytes = Annotated[float, Field(ge=0, le=100_000_000)]
+Pixels = Annotated[int, Field(ge=0, le=MAX_FRAME_SIDE_PX)]
+Side = Annotated[int, Field(ge=32, le=MAX_FRAME_SIDE_PX)]

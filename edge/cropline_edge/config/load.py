@@ -8,8 +8,8 @@ from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.schema import FORMAT, Config
 from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.config.stand import StandConfig
-from cropline_edge.config.toml_file import read_toml, refusal, require_format, validated
 from cropline_models.errors import InputError
+from cropline_models.toml_file import read_toml, refusal, require_format, validated
 
 CONFIG_BY_RIG: dict[str, type[Config]] = {
     "conveyor": ConveyorConfig,

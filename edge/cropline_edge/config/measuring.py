@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cropline_edge.config.fields import File, Section
+from cropline_models.toml_file import File, Section
 
 Distance = Annotated[float, Field(ge=50, le=10_000)]
 Angle = Annotated[float, Field(ge=-360, le=360)]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from cropline_edge.config.fields import Section
+from cropline_models.toml_file import Section
 
 
 def _one_address(text: str) -> str:

@@ -7,7 +7,8 @@ from pydantic import AfterValidator, Field, model_validator
 from cropline_cloud_sync.protocol import Broker, MqttVersion, parse_broker
 from cropline_cloud_sync.protocol.access import BrokerUrl, broker_at
 from cropline_cloud_sync.protocol.signing import parse_public_key
-from cropline_edge.config.fields import File, Name, Section
+from cropline_edge.config.fields import Megabytes, Name
+from cropline_models.toml_file import File, Section
 
 
 def _checked_key(text: str) -> str:
@@ -23,7 +24,7 @@ class MqttSection(Section):
     key_file: File | None = None
     server_key: Annotated[str, AfterValidator(_checked_key)] | None = None
     crop: Name | None = None
-    samples_mb_per_hour: float = Field(20, ge=0)
+    samples_mb_per_hour: Megabytes = 20
     random_share: float = Field(0.02, ge=0, le=1)
     home_assistant: bool = True
 

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from cropline_edge.config.fields import File, Name, Section, Share
+from cropline_edge.config.fields import Name, Share, ViewCount
 from cropline_edge.config.measuring import SpotContrast, SpotSize
 from cropline_models.fusion import Verdict
 from cropline_models.measure.names import FIGURES
+from cropline_models.toml_file import File, Section
 
 FORMAT = 1
 MAX_GRADES, MAX_SIZES, MAX_RULES = 30, 32, 100
@@ -126,7 +127,7 @@ class RecipeFile(Section):
     number: int | None = Field(None, ge=1, le=65534)
     model: File | None = None
     crop: Name | None = None
-    k: int | None = Field(None, ge=1)
+    k: ViewCount | None = None
     max_good_lost: Share | None = None
     max_bad_passed: Share | None = None
     measure: ProduceMeasure = ProduceMeasure()

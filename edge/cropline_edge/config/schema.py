@@ -7,11 +7,12 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 from cropline_edge.config.devices import CameraDevice, GpioSection
-from cropline_edge.config.fields import File, Name, Pixels, Section, Share, Side
+from cropline_edge.config.fields import Megabytes, Name, PinNumber, Pixels, Share, Side, ViewCount
 from cropline_edge.config.measuring import ColourMatrix, MeasureSection
 from cropline_edge.config.modbus import ModbusSection
 from cropline_edge.config.mqtt import MqttSection
 from cropline_models.segmentation.catalogue import BACKGROUND, station_method
+from cropline_models.toml_file import File, Section
 
 FORMAT = 1
 END = "end"  # The outlet of whatever no ejector touches.
@@ -21,21 +22,21 @@ class StationSection(Section):
     name: Name
     data_dir: File = Field(Path("cropline-data"), validate_default=True)
     recipes_dir: File = Field(Path("recipes"), validate_default=True)
-    pictures_mb: float = Field(500, ge=0)
+    pictures_mb: Megabytes = 500
     shadow: bool = False
     auto_enable: bool = False
 
 
 class ModelSection(Section):
     path: File
-    k: int | None = Field(None, ge=1)
+    k: ViewCount | None = None
     max_good_lost: Share | None = None
     max_bad_passed: Share | None = None
     view_ms: float = Field(20, gt=0, le=10_000)
 
 
 class PinSection(Section):
-    pin: int = Field(ge=0, le=1023)
+    pin: PinNumber
     active: Literal["high", "low"]
 
 
@@ -52,7 +53,7 @@ class OutletsSection(Section):
 class CameraSection(CameraDevice):
     region_px: tuple[Pixels, Pixels, Side, Side] | None = Field(None, strict=False)
     background: File | None = None
-    blur_px: float | None = Field(None, ge=0)
+    blur_px: float | None = Field(None, ge=0, le=1000)
     brightness_contrast: int = Field(40, ge=1, le=255)
     colour_contrast: int = Field(12, ge=1, le=255)
     colour_matrix: ColourMatrix | None = None

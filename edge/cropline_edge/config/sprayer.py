@@ -10,12 +10,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cropline_edge.config.conveyor import EncoderSection
-from cropline_edge.config.fields import File, Lag, Name, Pixels, Position, Section
+from cropline_edge.config.fields import MAX_CAMERAS, Lag, Name, Pixels, Position
 from cropline_edge.config.schema import CameraSection, Config, EjectorSection, ModelSection
+from cropline_models.toml_file import File, Section
 
+MAX_NOZZLES = 16
 MM_S_PER_KM_H = 1e6 / 3600
 Delay = Annotated[float, Field(ge=0, le=1000)]
-Mark = Annotated[list[float], Field(min_length=4, max_length=4)]
+Mark = Annotated[list[Position], Field(min_length=4, max_length=4)]
 Area = Annotated[tuple[Pixels, Pixels, Pixels, Pixels], Field(strict=False)]
 
 
@@ -26,7 +28,7 @@ class SprayerModel(ModelSection):
 class TargetsSection(Section):
     mode: Literal["green-on-brown", "green-on-green", "disease"]
     units: Literal["plants", "tiles"] = "plants"
-    min_plant_mm: float = Field(20, ge=4)
+    min_plant_mm: float = Field(20, ge=4, le=2000)
     max_plant_mm: float = Field(250, ge=40, le=2000)
     views: int = Field(2, ge=1, le=8)
     margin_mm: float = Field(30, ge=0, le=1000)
@@ -47,7 +49,7 @@ class RobotSection(Section):
 
 class TravelSection(Section):
     speed_km_h: float = Field(gt=0, le=60)
-    min_speed_km_h: float = Field(0.5, ge=0.1)
+    min_speed_km_h: float = Field(0.5, ge=0.1, le=60)
     stale_after_ms: float = Field(500, ge=50, le=3000)
     encoder: EncoderSection | None = None
     gps: GpsSection | None = None
@@ -85,8 +87,8 @@ class SprayerConfig(Config):
     model: SprayerModel = Field({}, validate_default=True)
     targets: TargetsSection
     travel: TravelSection
-    camera: list[FieldCamera] = Field(min_length=1, max_length=8)
-    ejector: list[Nozzle] = Field(alias="nozzle", min_length=1, max_length=16)
+    camera: list[FieldCamera] = Field(min_length=1, max_length=MAX_CAMERAS)
+    ejector: list[Nozzle] = Field(alias="nozzle", min_length=1, max_length=MAX_NOZZLES)
 
     @property
     def uses_model(self) -> bool:

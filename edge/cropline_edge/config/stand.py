@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cropline_edge.config.fields import Section
+from cropline_edge.config.fields import MAX_CAMERAS, PinNumber
 from cropline_edge.config.measuring import Angle, Distance
 from cropline_edge.config.schema import CameraSection, Config, EjectorSection, PinSection
 from cropline_hardware.motion.ramp import move_s
+from cropline_models.toml_file import Section
 
 # The usual 28BYJ-48 is geared 25792:405, not the 64:1 on its label.
 GEARED_STEPS_PER_TURN = 64 * 25792 / 405
@@ -25,7 +26,7 @@ class StandSection(Section):
 
 
 class CoilsSection(Section):
-    pins: Annotated[list[Annotated[int, Field(ge=0, le=1023)]], Field(min_length=4, max_length=4)]
+    pins: Annotated[list[PinNumber], Field(min_length=4, max_length=4)]
     active: Literal["high", "low"]
 
 
@@ -36,8 +37,8 @@ class MotorSection(Section):
     enable: PinSection | None = None
     coils: CoilsSection | None = None
     steps_per_turn: float | None = Field(None, ge=100, le=1_000_000)
-    speed_deg_s: float = Field(ge=1)
-    acceleration_deg_s2: float = Field(ge=10)
+    speed_deg_s: float = Field(ge=1, le=100_000)
+    acceleration_deg_s2: float = Field(ge=10, le=1_000_000)
     reverse: bool = False
 
     @property
@@ -61,7 +62,7 @@ class StandCamera(CameraSection):
 
 
 class StandEjector(EjectorSection):
-    pulse_ms: float = Field(ge=20)
+    pulse_ms: float = Field(ge=20, le=10_000)
 
 
 class StandConfig(Config):
@@ -71,7 +72,7 @@ class StandConfig(Config):
     home_switch: PinSection | None = None
     start: StartSection
     busy: PinSection | None = None
-    camera: list[StandCamera] = Field(min_length=1, max_length=8)
+    camera: list[StandCamera] = Field(min_length=1, max_length=MAX_CAMERAS)
     ejector: list[StandEjector] = Field([], max_length=8)
 
     def views_on(self, lane: int) -> int:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 
 from pydantic import BaseModel, Field
 
@@ -21,6 +21,14 @@ class Odometry(BaseModel, strict=True, allow_inf_nan=False):
     yaw_rad_s: float | None = Field(None, ge=-10, le=10)
 
 
+def read_odometry(payload: bytes, arrived_at_ns: int) -> Fix | None:
+    try:
+        said = Odometry.model_validate_json(payload)
+    except ValueError:
+        return None
+    return Fix(arrived_at_ns, said.speed_mm_s, said.yaw_rad_s)
+
+
 class RobotFeed(ThreadedFeed):
     def __init__(self, broker: Broker, station: str) -> None:
         self._topic = topic(station, ROBOT_TOPIC)
@@ -36,11 +44,7 @@ class RobotFeed(ThreadedFeed):
             for event in self._connection.events(0.2):
                 # A retained speed is from some earlier time.
                 if isinstance(event, Message) and event.topic == self._topic and not event.retained:
-                    with suppress(ValueError):
-                        said = Odometry.model_validate_json(event.payload)
-                        self._fixes.append(
-                            Fix(time.monotonic_ns(), said.speed_mm_s, said.yaw_rad_s)
-                        )
+                    self._fixes += filter(None, [read_odometry(event.payload, time.monotonic_ns())])
 
 
 @contextmanager

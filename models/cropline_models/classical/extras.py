@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from cropline_models.classical.sample import Array
-from cropline_models.classical.text_file import read_text
 from cropline_models.dataset import as_text
 from cropline_models.errors import InputError
+from cropline_models.limits import MAX_CSV_BYTES
+from cropline_models.reading import read_text
 
 KEY_COLUMN = "picture"
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
@@ -74,7 +75,7 @@ def _keys(path: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _read_table(file: Path) -> tuple[tuple[str, ...], dict[str, list[float]]]:
-    lines = read_text(file).splitlines()
+    lines = read_text(file, MAX_CSV_BYTES).splitlines()
     header = next((line for line in lines if line.strip()), "")
     reader = csv.reader(lines, delimiter=max(",;\t", key=header.count), skipinitialspace=True)
     try:

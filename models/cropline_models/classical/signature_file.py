@@ -1,18 +1,18 @@
 """A signature as a TOML file that people read and edit."""
 
 import difflib
-import tomllib
 from pathlib import Path
 from typing import Literal
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from cropline_models.classical.extraction import Extractor
 from cropline_models.classical.signature import Limits, Signature, is_extra
 from cropline_models.classical.survey import columns
-from cropline_models.classical.text_file import read_text
 from cropline_models.errors import InputError
+from cropline_models.limits import MAX_CLASSES
+from cropline_models.toml_file import Section, read_toml, validated
 
 _HEAD = """\
 # A disease signature. Change, add or delete any limit or class.
@@ -27,21 +27,17 @@ format_version = 1
 """
 
 
-class _Extractor(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _Extractor(Section):
     version: int
     features: str
     mask: str
     clean: list[str]
 
 
-class _File(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _File(Section):
     format_version: Literal[1]
     extractor: _Extractor
-    classes: dict[str, dict[str, Limits]] = Field(min_length=2)
+    classes: dict[str, dict[str, Limits]] = Field(min_length=2, max_length=MAX_CLASSES)
 
 
 def to_toml(signature: Signature, extractor: Extractor) -> str:
@@ -57,18 +53,9 @@ def to_toml(signature: Signature, extractor: Extractor) -> str:
 
 
 def read_signature(path: Path) -> tuple[Signature, Extractor]:
-    text = read_text(path)
+    file = validated(_File, read_toml(path), path, "`cropline signature learn`")
     try:
-        file = _File.model_validate(tomllib.loads(text))
         extractor = Extractor.described(**file.extractor.model_dump())
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        place, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-        raise InputError(
-            f"{path}: {place}: {cause}. `cropline signature learn` writes a file to start from."
-        ) from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     known = columns(extractor.features)

@@ -1,5 +1,6 @@
 """JPEG through OpenCV, which is the quickest. Pillow is loaded only for what OpenCV lacks."""
 
+import re
 import struct
 from typing import NamedTuple, cast
 
@@ -7,13 +8,17 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from cropline_models.decoding.limits import MAX_PIXELS, too_large, unreadable
+from cropline_models.decoding.refusals import too_large, unreadable
+from cropline_models.limits import MAX_PIXELS
 
 SIGNATURE = b"\xff\xd8\xff"
 _END = b"\xff\xd9"
 _UNWRITTEN = bytes(256)  # A copy that broke off may have its full length, in zeros.
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SCAN_MARKER = 0xDA
+# Like libjpeg, pass over padding and the markers that have no length.
+_SEGMENT = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
+_MAX_SEGMENTS = 10_000  # A phone's photograph has some tens.
 _PROFILE_MARKER = 0xE2
 _PROFILE_TAG = b"ICC_PROFILE\0"
 _FILL = [128, 128, 128]
@@ -24,7 +29,7 @@ _FLAG_BY_REDUCTION = {
 }
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     rows: int
     columns: int
     channels: int
@@ -33,7 +38,7 @@ class _Header(NamedTuple):
 
 
 def decode(encoded: bytes, min_side_px: int | None) -> NDArray[np.uint8]:
-    header = _read_header(encoded)
+    header = read_header(encoded)
     if header.rows * header.columns > MAX_PIXELS:
         raise too_large()
     if encoded.endswith(_UNWRITTEN) and encoded.rfind(_END, header.scan_at) < 0:
@@ -56,25 +61,22 @@ def decode(encoded: bytes, min_side_px: int | None) -> NDArray[np.uint8]:
     return bgr
 
 
-def _read_header(encoded: bytes) -> _Header:
+def read_header(encoded: bytes) -> Header:
     at, frame, profile = 2, None, []
-    try:
-        while (at := encoded.index(0xFF, at)) and (marker := encoded[at + 1]) != _SCAN_MARKER:
-            if marker in (0x00, 0xFF):  # Padding.
-                at += 1
-                continue
-            end = at + 2 + (encoded[at + 2] << 8 | encoded[at + 3])
-            if marker in _FRAME_MARKERS:
-                frame = struct.unpack_from(">HHB", encoded, at + 5)
-            elif marker == _PROFILE_MARKER and encoded.startswith(_PROFILE_TAG, at + 4):
-                profile.append(encoded[at + 6 + len(_PROFILE_TAG) : end])
-            at = end
-    except (ValueError, IndexError, struct.error):
-        raise unreadable() from None
-    if frame is None:
-        raise unreadable()
-    rows, columns, channels = frame
-    return _Header(rows, columns, channels, b"".join(profile), at)
+    for _ in range(_MAX_SEGMENTS):
+        if not (found := _SEGMENT.search(encoded, at)):
+            break
+        at, marker = found.start(), found[0][1]
+        if marker == _SCAN_MARKER and frame:
+            rows, columns, channels = frame
+            return Header(rows, columns, channels, b"".join(profile), at)
+        end = at + 2 + int.from_bytes(encoded[at + 2 : at + 4])
+        if marker in _FRAME_MARKERS and not frame:
+            frame = struct.unpack(">HHB", encoded[at + 5 : at + 10].ljust(5, b"\0"))
+        elif marker == _PROFILE_MARKER and encoded.startswith(_PROFILE_TAG, at + 4):
+            profile.append(encoded[at + 6 + len(_PROFILE_TAG) : end])
+        at = end
+    raise unreadable()
 
 
 def _has_filled_corner(bgr: NDArray[np.uint8]) -> bool:

@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from cropline_models.decoding.limits import MAX_PIXELS, too_large, unreadable
 from cropline_models.decoding.profiles import to_bgr, to_srgb
+from cropline_models.decoding.refusals import too_large, unreadable
 from cropline_models.errors import InputError
+from cropline_models.limits import MAX_PIXELS
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000")
 _SENSOR_WHITES = (2**10 - 1, 2**12 - 1)
 
 
 def decode(encoded: bytes) -> NDArray[np.uint8]:
-    image = _load(encoded)
+    image = load(encoded)
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(_to_8_bits(np.asarray(image)))
     profile, alpha = image.info.get("icc_profile"), None
@@ -41,8 +42,8 @@ def decode(encoded: bytes) -> NDArray[np.uint8]:
     return bgr
 
 
-def _load(encoded: bytes) -> Image.Image:
-    """The first or primary picture, upright."""
+def load(encoded: bytes, *, upright: bool = True) -> Image.Image:
+    """The first or primary picture."""
     formats: tuple[str, ...] = _FORMATS
     if encoded[4:8] == b"ftyp":
         import pillow_heif
@@ -55,7 +56,9 @@ def _load(encoded: bytes) -> Image.Image:
         image = Image.open(io.BytesIO(encoded), formats=formats)
         if image.width * image.height > MAX_PIXELS:
             raise too_large()
-        ImageOps.exif_transpose(image, in_place=True)
+        image.load()
+        if upright:
+            ImageOps.exif_transpose(image, in_place=True)
     except InputError:
         raise
     except Image.DecompressionBombError:

@@ -11,9 +11,10 @@ from pathlib import Path
 from cropline_models.dataset import as_text
 from cropline_models.errors import InputError
 from cropline_models.importing.source import Source
+from cropline_models.limits import MAX_CLASSES
+from cropline_models.reading import read_text
 
 _KEYS = ("names", "classes", "class_names", "labels", "label_names", "id2label")
-_MAX_BYTES = 1_000_000
 _REMEDY = "Give --classes good,rot,scab in the model's order, or a file with one name a line."
 
 
@@ -23,34 +24,32 @@ def choose_names(
     """The names, and where they came from."""
     metadata = source.session.metadata
     if asked is not None:
-        origin = "--classes"
-        is_file = os.path.isfile(asked) or asked.lower().endswith((".txt", ".json", ".csv"))  # noqa: PTH113
-        text = _read(Path(asked)) if is_file else asked
-    elif key := next((key for key in _KEYS if key in metadata), None):
-        origin, text = "the model's metadata", metadata[key]
-    else:
-        return sorted(folders), "the folders, sorted by name"
+        return names_from(asked), "--classes"
+    if key := next((key for key in _KEYS if key in metadata), None):
+        origin = "the model's metadata"
+        return _names_in(metadata[key], origin), origin
+    return sorted(folders), "the folders, sorted by name"
+
+
+def names_from(asked: str) -> list[str]:
+    """`asked` is the names themselves, or a file of them."""
+    is_file = os.path.isfile(asked) or asked.lower().endswith((".txt", ".json", ".csv"))  # noqa: PTH113
+    return _names_in(read_text(Path(asked)) if is_file else asked, "--classes")
+
+
+def _names_in(text: str, origin: str) -> list[str]:
     names = [as_text(name) for name in _parse(text.strip())]
     if len(names) < 2 or len(set(names)) < len(names) or not all(names):
         raise InputError(f"{origin} does not give two or more different class names. {_REMEDY}")
-    return names, origin
-
-
-def _read(path: Path) -> str:
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path} is over the limit of 1 MB. {_REMEDY}")
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. {_REMEDY}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"{origin} gives {len(names)} classes, and the limit is {MAX_CLASSES}.")
+    return names
 
 
 def _parse(text: str) -> list[str]:
     if text.startswith(("[", "{")):
         for parse in (json.loads, ast.literal_eval):  # Ultralytics writes a Python dictionary.
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return _in_order(parse(text))
         return []
     lines = [line for line in text.splitlines() if line.strip()]

@@ -16,7 +16,7 @@ CropRule = Literal["stretch", "centre"]
 
 _USUAL_SIZE_PX = 224
 TIMM_CROP_PCT = 0.875
-_MIN_SIZE_PX, _MAX_SIZE_PX = 16, 1024
+_MIN_SIZE_PX, MAX_SIZE_PX = 16, 1024
 
 
 class Scale(NamedTuple):
@@ -104,9 +104,9 @@ def choose_settings(source: Source, options: Options) -> tuple[Settings, list[st
     rows, columns = (length or other for length, other in zip(fixed, asked, strict=True))
     if options.size and (rows, columns) != asked:
         raise InputError(f"--size {stated}: {source.path} takes {rows}x{columns}. Leave it out.")
-    if max(rows, columns) > _MAX_SIZE_PX:
+    if max(rows, columns) > MAX_SIZE_PX:
         raise InputError(
-            f"{source.path} would take {rows}x{columns} pixels, and the limit is {_MAX_SIZE_PX} "
+            f"{source.path} would take {rows}x{columns} pixels, and the limit is {MAX_SIZE_PX} "
             "a side. Use a smaller size."
         )
     notes = []

@@ -10,9 +10,10 @@ from onnx import TensorProto
 
 from cropline_models.errors import InputError
 from cropline_models.info import METADATA_KEY
+from cropline_models.limits import MAX_MODEL_BYTES
+from cropline_models.reading import read_bytes
 from cropline_models.runtime import Session
 
-MAX_BYTES = 500_000_000
 _MIN_OPSET = 10
 _INPUT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.UINT8)
 
@@ -33,16 +34,14 @@ class Source:
 
 
 def read_source(path: Path) -> Source:
+    content = read_bytes(path, MAX_MODEL_BYTES, "Export a smaller model.")
     try:
-        return _read(path)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Name an ONNX classifier.") from None
+        return _read(path, _parse(content))
     except InputError as error:
         raise InputError(f"{path} {error}") from None
 
 
-def _read(path: Path) -> Source:
-    model = _parse(path)
+def _read(path: Path, model: onnx.ModelProto) -> Source:
     if any(
         isinstance(part, TensorProto) and (part.data_location or part.external_data)
         for part in parts_of(model)
@@ -81,10 +80,7 @@ def _exporter(
     return "timm" if model.graph.input[0].name == "input0" else "PyTorch"
 
 
-def _parse(path: Path) -> onnx.ModelProto:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"is over the limit of {MAX_BYTES // 10**6} MB. Export a smaller model.")
-    content = path.read_bytes()
+def _parse(content: bytes) -> onnx.ModelProto:
     try:
         model = onnx.load_from_string(content)
     except Exception:  # The error is protobuf's, and differs between its back ends.

@@ -1,8 +1,7 @@
 """The two reasons to refuse a picture."""
 
 from cropline_models.errors import InputError
-
-MAX_PIXELS = 80_000_000
+from cropline_models.limits import MAX_PIXELS
 
 
 def too_large() -> InputError:
