@@ -1,7 +1,5 @@
 """Drawing where the defect is."""
 
-from typing import cast
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +10,21 @@ from cropline_models.pictures import Bgr
 _MARK_BGR = (255, 0, 255)  # No fruit or leaf has this colour.
 _ITEM_BGR, _STEM_END_BGR = (255, 255, 0), (255, 64, 0)
 _TINT_FROM, _OUTLINE_FROM = 64, 128
-_MAX_TINT = 0.35
+_TINT_BY_HEAT = np.interp(range(256), (_TINT_FROM, 255), (0, 0.35)).astype(np.float32)
 
 
 def draw(bgr: Bgr, defect_map: NDArray[np.uint8]) -> Bgr:
     """A copy of the picture, tinted where a defect is likely and outlined where it is likelier."""
     heat = cv2.resize(defect_map, bgr.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-    tint = np.interp(heat, (_TINT_FROM, 255), (0, _MAX_TINT)).astype(np.float32)
-    drawn = cv2.blendLinear(np.full_like(bgr, _MARK_BGR), bgr, tint, 1 - tint)
-    _outline(cast(Bgr, drawn), heat >= _OUTLINE_FROM, _MARK_BGR)
-    return cast(Bgr, drawn)
+    drawn = bgr.copy()
+    x, y, width, height = cv2.boundingRect((heat > _TINT_FROM).view(np.uint8))
+    if width:
+        box = np.s_[y : y + height, x : x + width]
+        tint = cv2.LUT(heat[box], _TINT_BY_HEAT)
+        mark = cv2.merge([np.full_like(heat[box], level) for level in _MARK_BGR])
+        drawn[box] = cv2.blendLinear(mark, bgr[box], tint, 1 - tint)
+    _outline(drawn, heat >= _OUTLINE_FROM, _MARK_BGR)
+    return drawn
 
 
 def draw_mask(bgr: Bgr, mask: Mask) -> Bgr:

@@ -56,6 +56,7 @@ def _save(model: Model, view: Path, target: Path) -> None:
     elif (defect_map := model.defect_map(picture)) is not None:
         picture = draw(picture, defect_map)
     encoded = io.BytesIO()
-    Image.fromarray(picture[..., ::-1]).save(encoded, "JPEG", quality=95, comment=_MAKER)
+    image = Image.frombytes("RGB", picture.shape[1::-1], picture.data, "raw", "BGR")
+    image.save(encoded, "JPEG", quality=95, comment=_MAKER)
     target.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(target, encoded.getvalue())

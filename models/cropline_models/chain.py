@@ -32,7 +32,8 @@ class Chain(Model):
     """Each member's scores are shifted, so that one threshold serves them all."""
 
     def __init__(self, info: ModelInfo, recogniser: Model, members: Mapping[str, Model]) -> None:
-        self.sha256, self.info, self.min_side_px = recogniser.sha256, info, None
+        self.sha256, self.info = recogniser.sha256, info
+        self.min_side_px = max(model.min_side_px for model in (recogniser, *members.values()))
         self._recogniser, self._members = recogniser, members
 
     def classify(self, bgr: Bgr) -> Prediction:

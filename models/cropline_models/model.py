@@ -38,7 +38,7 @@ class Model:
     def __init__(self, session: Session, info: ModelInfo, sha256: str) -> None:
         self._session, self.info, self.sha256 = session, info, sha256
         # A photograph may be decoded this small and give the same answer.
-        self.min_side_px = None if info.extractor else 2 * info.crop.side_px
+        self.min_side_px = 2 * info.crop.side_px
         self._input = graph_input(self.info.crop, self.info.extractor)
         self._outputs = [OUTPUT_NAME, *self._session.outputs & {FOREIGN_NAME}]
         if not self._passes_self_test():

@@ -11,7 +11,7 @@ from cropline_models import masks
 from cropline_models.masks import Mask
 from cropline_models.measure.colour import colour_of
 from cropline_models.measure.ends import STEM_END, mark_stem_ends
-from cropline_models.measure.outline import find_outline
+from cropline_models.measure.outline import find_item
 from cropline_models.measure.pixels import Array, box_of, fitted, picked, reduced
 from cropline_models.measure.pose import Pose, ball_scale, flat_scale, sight_of
 from cropline_models.measure.shape import shape_of, spread_of
@@ -117,14 +117,17 @@ def measure_flat(
 def label_picture(bgr: Bgr) -> Mask:
     """Label each pixel as a masks model would, but with none. A stem counts as stem end."""
     labels = np.zeros(bgr.shape[:2], np.uint8)
-    if (mask := find_outline(bgr)) is None:
-        return labels
-    box = box_of(mask, 2)
-    flat = looks_flat(mask[box])
-    body, stems_px = without_stems(mask[box], flat=flat)
-    _, regions, _ = _regions(bgr[box], body, stems_px, Settings(flat), None)
-    labels[box] = np.where(body, masks.ITEM, masks.STEM_END * mask[box])
-    skin = labels[box][box_of(body)]
+    if (found := find_item(bgr)) is not None:
+        labels[found.box] = picked(_label_item(found.bgr, found.mask), labels[found.box])
+    return labels
+
+
+def _label_item(bgr: Bgr, mask: Mask) -> Mask:
+    flat = looks_flat(mask)
+    body, stems_px = without_stems(mask, flat=flat)
+    _, regions, _ = _regions(bgr, body, stems_px, Settings(flat), None)
+    labels = np.where(body, np.uint8(masks.ITEM), masks.STEM_END * mask)
+    skin = labels[box_of(body)]
     marks = picked(MASK_LABELS[regions], skin)
     np.copyto(skin, marks, where=(skin == masks.ITEM) & (marks > masks.ITEM))
     return labels
