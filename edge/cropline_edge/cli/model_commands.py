@@ -219,6 +219,7 @@ def inspect(
             width = max(map(len, inspector.model.info.classes))
             score = "-" if decision.score is None else f"{decision.score:.3f}"
             label = decision.label or inspection.reason
+            item += f", as {len(views)} views of one item" * (len(views) > 1)
             print(f"{decision.verdict:11}  {label:{width}}  {score:5}  {item}")
 
 

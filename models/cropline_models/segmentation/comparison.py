@@ -108,7 +108,7 @@ def spread(paths: Sequence[Path], most: int) -> list[Path]:
 def as_table(rows: Sequence[Mapping[str, Any]]) -> list[list[str]]:
     """The heading and the rows, as text. Without true masks there are no columns of IoU."""
     scored = {"iou": "Item IoU", "defect_iou": "Defect IoU"} if rows[0]["iou"] is not None else {}
-    return [["Method", "Output", "ms a picture", *scored.values(), "On a station"]] + [
+    return [["Method", "Output", "ms a picture", *scored.values(), "On a belt or stand"]] + [
         [
             row["method"],
             row["kind"],
