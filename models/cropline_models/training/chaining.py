@@ -12,13 +12,14 @@ from cropline_models.calibration import FOREIGN_LOG_ODDS, Rule, to_log_odds, to_
 from cropline_models.chain import MEMBER_KEY, RECOGNISER_KEY, class_name
 from cropline_models.dataset import match_class, read_dataset
 from cropline_models.errors import InputError
-from cropline_models.files import check_writable, write_atomically
+from cropline_models.files import check_writable
 from cropline_models.info import METADATA_KEY, HeldOut, ModelInfo
 from cropline_models.loading import load
 from cropline_models.model import Model
 from cropline_models.progress import Progress, quiet
 from cropline_models.training.backbone import Weights
 from cropline_models.training.recipe import train
+from cropline_models.training.saving import save_model
 
 
 def write_chain(
@@ -67,8 +68,7 @@ def write_chain(
     for name, path in model_by_produce.items():
         metadata[MEMBER_KEY + produce[name]] = base64.b64encode(path.read_bytes()).decode()
     onnx.helper.set_model_props(graph, metadata)
-    write_atomically(output, graph.SerializeToString())
-    return info
+    return save_model(output, graph, info)
 
 
 def _load_plain(path: Path) -> Model:

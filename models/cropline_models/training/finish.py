@@ -27,7 +27,7 @@ from cropline_models.runtime import Session
 from cropline_models.training.plan import Plan
 from cropline_models.training.report import render_report
 from cropline_models.training.ridge import Floats
-from cropline_models.training.saving import report_path
+from cropline_models.training.saving import report_path, save_model
 from cropline_models.training.trunk import Trunk
 
 
@@ -82,9 +82,9 @@ def write_model(
     )
     report = render_report(output.name, info, plan, held_out_logits[:, 0])
     onnx.helper.set_model_props(graph, {METADATA_KEY: info.model_dump_json()})
-    write_atomically(output, graph.SerializeToString())
+    saved = save_model(output, graph, info)
     write_atomically(report_path(output), report.encode())
-    return info
+    return saved
 
 
 def _validate(plan: Plan, logits: Floats, foreign: NDArray[np.bool_]) -> tuple[HeldOut, Validation]:

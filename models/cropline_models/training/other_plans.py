@@ -15,11 +15,12 @@ from cropline_models.dataset import (
     read_test_part,
 )
 from cropline_models.errors import InputError
+from cropline_models.grouping import group
 from cropline_models.info import UNUSUAL
 from cropline_models.masked_data import DEFECTIVE, SOUND, MaskedData, read_masked
 from cropline_models.pictures import list_folders, list_pictures
 from cropline_models.progress import Progress
-from cropline_models.training.plan import MIN_ITEMS, Asked, Plan, group, join_copies
+from cropline_models.training.plan import MIN_ITEMS, Asked, Plan, join_copies
 
 MIN_GOOD_ONLY_ITEMS = 8
 GOOD_ONLY_MAX_LOST = 0.02

@@ -1,8 +1,7 @@
 """What will be trained, checked before any long work starts."""
 
-import re
 import statistics
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -16,6 +15,7 @@ from cropline_models.copies import find_copies
 from cropline_models.dataset import Item, choose_good, read_dataset, read_test_part
 from cropline_models.duplicates import merge_groups
 from cropline_models.errors import InputError
+from cropline_models.grouping import group
 from cropline_models.pictures import list_folders, list_pictures
 from cropline_models.progress import Progress, quiet
 from cropline_models.scoring import Scorer
@@ -146,22 +146,3 @@ def _require_enough(plan: Plan, source: Path | str, what_groups: str) -> None:
                 f"{what_groups} every {side} item in one group, so none can be held out. "
                 f"{_COLLECT} Group by the part of the name that tells one fruit from another."
             )
-
-
-def group(items: Sequence[Item], pattern: str | None) -> list[int]:
-    if pattern is None:
-        return list(range(len(items)))
-    try:
-        matches = [re.search(pattern, item.name) for item in items]
-    except re.error as error:
-        raise InputError(
-            f"--group-by '{pattern}' is not a regular expression: {error}. Try one like 'lot\\d+'."
-        ) from None
-    if not any(matches):
-        raise InputError(
-            f"--group-by '{pattern}' matches no item's name. Make it match part of a name "
-            f"such as {items[0].name}."
-        )
-    numbers: dict[Hashable, int] = {}
-    keys = ((m.groups() or m.group()) if m else index for index, m in enumerate(matches))
-    return [numbers.setdefault(key, len(numbers)) for key in keys]
