@@ -12,6 +12,7 @@ import rigs
 from brokers import listening, publish
 from cropline_cloud_sync.device.uplink import Uplink, UplinkSetup
 from cropline_cloud_sync.protocol import SERVER_TOPIC
+from cropline_edge.journal.outbox import Outbox
 from cropline_edge.journal.store import Journal
 from fleets import BenchStation, Server, Service, batch, records
 from waiting import wait_for
@@ -128,7 +129,7 @@ def test_a_station_reaches_only_its_own_topics(tmp_path, mosquitto, enrol, cropl
 
     def problem(url, name):
         broker = rigs.config({"mqtt": {"broker": url, "version": "5"}}).mqtt.address()
-        with closing(Uplink(UplinkSetup(broker, name), journal)) as uplink:
+        with closing(Uplink(UplinkSetup(broker, name), started(Outbox(tmp_path)))) as uplink:
             return wait_for(lambda: uplink.pump(0.1) and uplink.problem)
 
     assert "refuses this account" in problem(stale, "one")

@@ -55,7 +55,7 @@ def test_every_committed_record_is_stored_exactly_once(
     victims = {name: (part.kill, part.start) for name, part in parts.items()}
     victims["broker"] = mosquitto.stop, mosquitto.start_closed
     random, kills = Random(0), Counter(dict.fromkeys(victims, 0))
-    while journal.cursors()[2] < RECORDS or min(kills.values()) < LEAST_KILLS:
+    while journal.last_seq() < RECORDS or min(kills.values()) < LEAST_KILLS:
         time.sleep(random.uniform(0.5, 5))
         chosen = random.sample(list(victims), random.choice([1, 1, 2]))
         for name in chosen:

@@ -201,14 +201,20 @@ def test_a_missing_recipe_costs_nothing_else_and_its_alarm_stays(boot, better_pa
     assert grading.now.state.lot == "A7" and "config's model" in grading.problem
 
 
-def test_a_pause_takes_effect_on_a_full_disk(boot, monkeypatch):
+def test_on_a_full_disk_only_what_alters_no_grade_is_obeyed_and_saved_later(boot, monkeypatch):
     def full(*_):
-        raise OSError("No space left on device")
+        raise OSError(28, "No space left on device")
 
     grading = boot()
     monkeypatch.setattr("cropline_edge.fleet.grading.write_state", full)
-    grading.retreat(paused=True)
+    grading.change(paused=True, lot="B")
+    with pytest.raises(InputError, match=r"nothing was changed.*No space"):
+        grading.set_threshold(SetThreshold(score=0.3))
     assert grading.now.state.paused and "can't be saved" in grading.problem
+    assert (grading.now.rules[1].labels.lot, boot().now.state.lot) == ("B", None)
+    monkeypatch.undo()
+    grading.save_again()
+    assert (grading.problem, boot().now.state) == (None, grading.now.state)
 
 
 def item(rule, picture, scores, colour=(90, 90, 90)):

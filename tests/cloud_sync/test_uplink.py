@@ -11,6 +11,7 @@ from cropline_cloud_sync.device.uplink import Uplink, UplinkSetup
 from cropline_cloud_sync.protocol import MAX_MESSAGE_BYTES, SERVER_TOPIC, Broker, parse_broker
 from cropline_cloud_sync.protocol.batches import Ack
 from cropline_cloud_sync.protocol.signing import public_text, seal
+from cropline_edge.journal.outbox import Outbox
 from cropline_edge.journal.store import Journal
 from cropline_edge.station.uplink_process import run_uplink
 from cropline_hardware.child import Child
@@ -25,6 +26,11 @@ def journal(tmp_path):
         yield opened
 
 
+@pytest.fixture
+def outbox(journal, tmp_path, started):
+    return started(Outbox(tmp_path))
+
+
 def aim(url, **options):
     return UplinkSetup(replace(parse_broker(url), **options), "line")
 
@@ -34,9 +40,9 @@ def drain(uplink):
 
 
 @pytest.mark.parametrize("version", ["3.1.1", "5"])
-def test_a_backlog_goes_out_in_order_in_small_messages(journal, mosquitto, version):
+def test_a_backlog_goes_out_in_order_in_small_messages(journal, outbox, mosquitto, version):
     with listening(mosquitto.start(), "cropline/line/items") as messages:
-        with closing(Uplink(aim(mosquitto.url, version=version), journal)) as uplink:
+        with closing(Uplink(aim(mosquitto.url, version=version), outbox)) as uplink:
             drain(uplink)
         wait_for(lambda: len(items_in(messages)) >= 1000)
     assert [item["id"] for item in items_in(messages)] == list(range(1000))
@@ -44,8 +50,8 @@ def test_a_backlog_goes_out_in_order_in_small_messages(journal, mosquitto, versi
     assert max(len(message.payload) for message in messages) <= MAX_MESSAGE_BYTES
 
 
-def test_records_wait_for_a_broker_that_is_absent_or_restarts(journal, mosquitto):
-    with closing(Uplink(aim(mosquitto.url), journal)) as uplink:
+def test_records_wait_for_a_broker_that_is_absent_or_restarts(journal, outbox, mosquitto):
+    with closing(Uplink(aim(mosquitto.url), outbox)) as uplink:
         assert "can't be reached" in wait_for(lambda: uplink.pump(0.1) and uplink.problem)
         assert journal.unsent_count() == 1000
         mosquitto.start()
@@ -59,15 +65,15 @@ def test_records_wait_for_a_broker_that_is_absent_or_restarts(journal, mosquitto
         assert (journal.unsent_count(), uplink.problem) == (0, None)
 
 
-def test_a_password_is_used_and_a_wrong_one_reported(journal, mosquitto, tmp_path):
+def test_a_password_is_used_and_a_wrong_one_reported(journal, outbox, mosquitto, tmp_path):
     subprocess.run(
         ["mosquitto_passwd", "-c", "-b", tmp_path / "users", "line", "p@ss/word"], check=True
     )
     address = mosquitto.start(f"password_file {tmp_path / 'users'}").removeprefix("mqtt://")
-    with closing(Uplink(aim(f"mqtt://line:guess@{address}"), journal)) as uplink:
+    with closing(Uplink(aim(f"mqtt://line:guess@{address}"), outbox)) as uplink:
         problem = wait_for(lambda: uplink.pump(0.1) and uplink.problem)
     assert "refuses" in problem and "guess" not in problem and journal.unsent_count() == 1000
-    with closing(Uplink(aim(f"mqtt://line:p@ss%2Fword@{address}"), journal)) as up:
+    with closing(Uplink(aim(f"mqtt://line:p@ss%2Fword@{address}"), outbox)) as up:
         drain(up)
     assert journal.unsent_count() == 0
 
@@ -95,9 +101,11 @@ def test_broker_addresses():
             parse_broker(url)
 
 
-def test_only_an_unbroken_run_of_signed_acknowledgements_counts(journal, mosquitto, started):
+def test_only_an_unbroken_run_of_signed_acknowledgements_counts(
+    journal, outbox, mosquitto, started
+):
     key, url = Ed25519PrivateKey.generate(), mosquitto.start()
-    uplink = started(Uplink(aim(url)._replace(server_key=public_text(key)), journal))
+    uplink = started(Uplink(aim(url)._replace(server_key=public_text(key)), outbox))
     wait_for(lambda: uplink.pump(0.1) and not journal.unsent_count())
 
     def acknowledge(first, last, signer=key, journal_id=journal.id):
@@ -126,14 +134,14 @@ def test_a_record_too_large_to_send_does_not_block_the_rest(tmp_path, mosquitto,
     journal = started(Journal(tmp_path))
     journal.append(json.dumps({"id": n, "filler": "x" * (n == 1) * 200_000}) for n in range(3))
     with listening(mosquitto.start("allow_anonymous true", "max_packet_size 101000")) as messages:
-        drain(started(Uplink(aim(mosquitto.url), journal)))
+        drain(started(Uplink(aim(mosquitto.url), started(Outbox(tmp_path)))))
         wait_for(lambda: len(items_in(messages)) == 3)
     assert [item and item["id"] for item in items_in(messages)] == [0, None, 2]
 
 
 # paho leaves the socket of a failed handshake to the collector.
 @pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning")
-def test_tls_with_a_client_certificate(journal, mosquitto, tmp_path):
+def test_tls_with_a_client_certificate(journal, outbox, mosquitto, tmp_path):
     for name, signer in ("ca", None), ("broker", "ca"), ("line", "ca"):
         certify(tmp_path, name, signer)
     files = {"cafile": "ca.pem", "certfile": "broker.pem", "keyfile": "broker.key"}
@@ -142,9 +150,9 @@ def test_tls_with_a_client_certificate(journal, mosquitto, tmp_path):
     url, trusting = url.replace("mqtt:", "mqtts:"), {"ca_file": tmp_path / "ca.pem"}
     certified = {"cert_file": tmp_path / "line.pem", "key_file": tmp_path / "line.key"}
     for partial in (trusting, certified):
-        with closing(Uplink(aim(url, **partial), journal)) as uplink:
+        with closing(Uplink(aim(url, **partial), outbox)) as uplink:
             wait_for(lambda: uplink.pump(0.1) and uplink.problem)
         assert journal.unsent_count() == 1000
-    with closing(Uplink(aim(url, **trusting, **certified), journal)) as uplink:
+    with closing(Uplink(aim(url, **trusting, **certified), outbox)) as uplink:
         drain(uplink)
     assert journal.unsent_count() == 0

@@ -1,4 +1,5 @@
 import json
+import math
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -7,28 +8,10 @@ import cv2
 import pytest
 
 import rigs
-from cropline_edge.core.item import Finished
-from cropline_edge.journal import pictures
-from cropline_edge.journal.recorder import Recorder
 from cropline_edge.journal.store import Journal
 from cropline_models.errors import InputError
-from waiting import wait_for
-
-
-def stored(folder):
-    with closing(Journal(folder)) as journal:
-        return [json.loads(text) for text in journal.records()]
-
-
-def recorder_in(folder):
-    station = rigs.config({"station.data_dir": str(folder)}).station
-    return Recorder(station, simulated=False)
-
-
-def finished(number):
-    return Finished(
-        {"number": number, "verdict": "pass", "sells": True, "late": False, "views": []}, []
-    )
+from journals import finished, recorder_in, stored
+from packhouse import graded, to_journal
 
 
 def test_every_item_has_one_whole_record(tmp_path, demo_model, cropline):
@@ -63,25 +46,10 @@ def test_the_quota_holds_across_restarts_and_keeps_the_newest(tmp_path, demo_mod
     assert len({record["id"] for record in stored(tmp_path)}) == 80
 
 
-def test_a_nearly_full_disk_costs_pictures_and_not_records(tmp_path, demo_model, monkeypatch):
-    monkeypatch.setattr(pictures, "RESERVED_BYTES", 10**18)
-    rigs.simulate(tmp_path, demo_model, items=20)
-    assert (len(stored(tmp_path)), list((tmp_path / "pictures").iterdir())) == (20, [])
-
-
-def test_records_wait_while_the_disk_refuses_them(tmp_path):
-    recorder = recorder_in(tmp_path)
-    with closing(sqlite3.connect(tmp_path / "journal.db")) as other:
-        other.execute(
-            "CREATE TRIGGER no BEFORE INSERT ON items BEGIN SELECT RAISE(FAIL, 'full'); END"
-        )
-        for number in range(5):
-            recorder.add(finished(number))
-        assert "full" in wait_for(lambda: recorder.problem)
-        other.execute("DROP TRIGGER no")
-    wait_for(lambda: recorder.problem is None)
-    recorder.close()
-    assert [record["number"] for record in stored(tmp_path)] == [0, 1, 2, 3, 4]
+def test_a_figure_that_is_no_number_does_not_hold_up_the_journal(tmp_path):
+    with closing(recorder_in(tmp_path)) as recorder:
+        recorder.add(finished(1, measures={"diameter_mm": math.nan}))
+    assert stored(tmp_path)[0]["measures"] == {"diameter_mm": None}
 
 
 def test_two_stations_cannot_share_a_folder(tmp_path):
@@ -89,13 +57,17 @@ def test_two_stations_cannot_share_a_folder(tmp_path):
         recorder_in(tmp_path)
 
 
-def test_a_damaged_or_newer_journal_is_refused_and_left_alone(tmp_path):
-    path = tmp_path / "journal.db"
-    with closing(sqlite3.connect(path)) as newer:
+def test_a_newer_journal_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "journal.db")) as newer:
         newer.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="newer cropline"):
-        Journal(tmp_path)
-    path.write_bytes(b"not a database" * 100)
-    with pytest.raises(InputError, match="move it aside"):
-        Journal(tmp_path)
-    assert path.read_bytes() == b"not a database" * 100
+        recorder_in(tmp_path)
+
+
+def test_a_reader_that_lingers_does_not_make_the_log_grow(tmp_path):
+    with closing(Journal(tmp_path)) as journal, closing(Journal(tmp_path)) as reader:
+        to_journal(journal, graded(10))
+        next(records := reader.records())
+        to_journal(journal, graded(10, lot="later"))
+        assert journal.query("PRAGMA wal_checkpoint(TRUNCATE)") == [(0, 0, 0)]
+        assert len(list(records)) == 9

@@ -6,13 +6,13 @@ repeated on a topic of its own, so that plain clients don't see it twice.
 
 import json
 import time
-from collections import Counter, deque
+from collections import Counter
 from typing import NamedTuple, Protocol
 
 from cropline_cloud_sync.device.home_assistant import discovery_messages
 from cropline_cloud_sync.protocol import SERVER_TOPIC, TO_STATION, Broker, topic
 from cropline_cloud_sync.protocol.batches import Ack, items_message, numbered, parse_ack
-from cropline_cloud_sync.protocol.connection import Connection, Event, Message, Presence, Published
+from cropline_cloud_sync.protocol.connection import Connection, Message, Presence, Published
 from cropline_cloud_sync.protocol.signing import Forged, parse_public_key, unseal
 
 BATCH_RECORDS = 200
@@ -33,7 +33,12 @@ class Outbox(Protocol):
     def cursors(self) -> tuple[int, int, int]:
         """The last sequence numbers that the server has, the broker has, and the journal has."""
 
-    def after(self, seq: int, limit: int) -> list[tuple[int, str]]: ...
+    def after(self, seq: int, limit: int) -> list[tuple[int, str]]:
+        """It gives none while the journal can't be read."""
+
+    def save(self) -> None:
+        """Put the marks on disk, if that takes them."""
+
     def mark_sent(self, up_to_seq: int) -> None: ...
     def mark_stored(self, up_to_seq: int) -> None: ...
     def unstored_periods(self, limit: int) -> list[tuple[int, str]]: ...
@@ -84,7 +89,6 @@ class Uplink:
         # One message at a time: paho resends it after a reconnect, and the journal is the queue.
         self._in_flight: tuple[int, int] | None = None
         self._live_at_s = 0.0
-        self._events: deque[Event] = deque()
         self._acks_ahead: list[Ack] = []
         self._backlog, self._backlog_last_seq = _Resend(), 0
         self._periods, self._periods_out = _Resend(), (0, -1)
@@ -127,23 +131,21 @@ class Uplink:
                 for name, payload in list(self._retained.items()):
                     self.relay(name, payload)
             if sent_seq < last_seq and self._in_flight is None and now_s >= self._live_at_s:
-                self._in_flight = self._send_items("items", sent_seq)
+                self._in_flight = self._send_items("items", sent_seq, qos=1)
             if self._server_online and stored_seq < sent_seq and self._backlog.due(now_s):
-                _, self._backlog_last_seq = self._send_items("backlog", stored_seq)
+                _, self._backlog_last_seq = self._send_items("backlog", stored_seq, qos=0) or (0, 0)
             if periods and self._periods.due(now_s):
                 self._send_periods(periods)
             if last_seq - stored_seq < BATCH_RECORDS:  # Pictures wait for records.
                 self._send_samples(samples, now_s)
-        # If the journal fails on one event, the others are still here next time.
-        self._events += self._connection.events(0 if self._events else timeout_s)
-        while self._events:
-            event = self._events.popleft()
+        for event in self._connection.events(timeout_s):
             if isinstance(event, Message):
                 self._on_message(event)
             elif isinstance(event, Published):
                 self._on_published(event)
             else:
                 self._on_subscribed()
+        self._outbox.save()
         if self.expects_server:
             return min(sent_seq, stored_seq) < last_seq or bool(samples or periods)
         listened_s = now_s - (self._subscribed_at_s or now_s)
@@ -164,10 +166,11 @@ class Uplink:
     def close(self) -> None:
         self._connection.close()
 
-    def _send_items(self, name: str, after_seq: int) -> tuple[int, int]:
+    def _send_items(self, name: str, after_seq: int, qos: int) -> tuple[int, int] | None:
         station, rows = self._setup.station, self._outbox.after(after_seq, BATCH_RECORDS)
+        if not rows:
+            return None
         payload, last_seq = items_message(station, self._outbox.id, rows)
-        qos = 1 if name == "items" else 0
         return self._connection.publish(topic(station, name), payload, qos=qos), last_seq
 
     def _send_periods(self, rows: list[tuple[int, str]]) -> None:

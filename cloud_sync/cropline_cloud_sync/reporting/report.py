@@ -12,6 +12,7 @@ from cropline_cloud_sync.reporting.selection import Json, NoRecords, Selection, 
 from cropline_cloud_sync.reporting.sums import (
     HOUR_S,
     MINUTE_S,
+    RECORDS_LOST,
     TALLIED,
     State,
     Tally,
@@ -32,6 +33,7 @@ def make_report(source: Source, selection: Selection, *, pictures: bool = True) 
             selection = selection._replace(from_s=int(from_s), to_s=int(to_s))
     stations, selection = _extent(source, selection)
     items, states = _tallies(source, selection, stations)
+    lost = states.pop(RECORDS_LOST, Tally())
 
     def count(wanted: Callable[[Outcome], bool]) -> int:
         return int(sum(tally.amount for outcome, tally in items.items() if wanted(outcome)))
@@ -61,6 +63,7 @@ def make_report(source: Source, selection: Selection, *, pictures: bool = True) 
         "astray": count(lambda o: o.astray),
         "late": count(lambda o: o.late),
         "shadow": count(lambda o: o.shadow),
+        "records_lost": int(lost.amount),
         **grades_and_sizes(items, total),
         "rules": _reasons(items, "sells", total, None, selection),
         "rejects": _reasons(items, "rejected", total, illustrate, selection),

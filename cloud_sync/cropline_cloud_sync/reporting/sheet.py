@@ -35,6 +35,7 @@ def _rows(report: Json) -> Iterator[Json]:
     for name in (*COUNTED, "astray", "late", "shadow"):
         share = round(report[name] / report["items"], 6) if report["items"] else None
         yield {"section": "total", "reason": name, "items": report[name], "share": share}
+    yield {"section": "total", "reason": "records_lost", "items": report["records_lost"]}
     for grade in report["grades"]:
         for size in grade["sizes"]:
             yield size | {"section": "pack-out", "grade": grade["grade"]}

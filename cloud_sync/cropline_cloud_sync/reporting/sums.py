@@ -33,6 +33,10 @@ class State(NamedTuple):
     cause: str | None
 
 
+# Its amount is of records that a station had to drop, not of seconds.
+RECORDS_LOST = State("records-lost", None)
+
+
 @dataclass(slots=True)
 class Tally:
     amount: float = 0.0
@@ -117,6 +121,8 @@ class Sums:
             return
         owner, state = owner_of(station, period), State(period["state"], period.get("cause"))
         end_s = start_s + period["seconds"]
+        if lost := period.get("records_lost"):
+            self._minutes[owner, floor_to(start_s, MINUTE_S), RECORDS_LOST].amount += lost
         while start_s < end_s:
             minute_s = floor_to(start_s, MINUTE_S)
             until_s = min(minute_s + MINUTE_S, end_s)

@@ -52,6 +52,7 @@ def notes(report: Json) -> list[str]:
         "of a selling grade missed the outlet, and did not count as packed": lost,
         "went into the pack uninspected, as the recipe allows": report["packed_uninspected"],
         "ran in shadow mode, which grades but does not sort": report["shadow"],
+        "got no record while the disk failed, so no figure counts them": report["records_lost"],
     }
     return ["These records are simulated."] * report["simulated"] + [
         f"{count:,} item{'s' * (count > 1)} {what}." for what, count in counted.items() if count

@@ -1,7 +1,6 @@
 """The thread that does the fleet's work at a station, so that the sorting loop never waits."""
 
 import logging
-import sqlite3
 import threading
 import time
 from collections import Counter, deque
@@ -21,7 +20,7 @@ from cropline_edge.fleet.sampler import Sampler
 from cropline_edge.fleet.trial import ModelTrial
 from cropline_edge.fleet.vitals import Rates, temperature_c
 from cropline_edge.journal.periods import LineCondition
-from cropline_edge.journal.store import Journal
+from cropline_edge.journal.samples import SampleQueue
 from cropline_models.errors import InputError
 from cropline_models.pictures import Bgr
 
@@ -32,9 +31,13 @@ WATCH_FOR_S = 10.0
 WATCHED_SAMPLE_EVERY_S = 2.0
 UPLINK_MISSED_AFTER_S = 15.0
 PROBLEM_SHOWN_S = 10.0
+NO_UPLINK = "the uplink is not running; records wait in the journal"
 # Past this the oldest items are neither sampled nor shadowed. Their records are not affected.
 MAX_WAITING_ITEMS = 64
-REPORTED_COUNTS = ("items", "pass", "reject", "uninspected", "late", "records_lost")
+REPORTED_COUNTS = (
+    *("items", "pass", "reject", "uninspected", "late"),
+    *("records_lost", "pictures_lost", "alarms_lost"),
+)
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +79,7 @@ class Agent:
         self._uplink_problem: str | None = None
         self._uplink_counts: dict[str, int] = {}
         self._fault, self._fault_at_s = "", -PROBLEM_SHOWN_S
-        self._journal = Journal(station.data_dir, synced=False)
+        self._samples = SampleQueue(station.data_dir)
         self._channel = StationEnd(station.data_dir)
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="fleet", daemon=True)
@@ -87,7 +90,7 @@ class Agent:
         """By the key of their alarm."""
         now_s, uplink = time.monotonic(), self._uplink_problem
         if now_s - self._uplink_seen_at_s > UPLINK_MISSED_AFTER_S:
-            uplink = "the uplink is not running; records wait in the journal"
+            uplink = self._channel.listener.problem or NO_UPLINK
         fault = self._fault if now_s - self._fault_at_s < PROBLEM_SHOWN_S else None
         return {"uplink": uplink, "fleet": fault}
 
@@ -101,10 +104,12 @@ class Agent:
         give_up_at_s = time.monotonic() + timeout_s
         while self._items and time.monotonic() < give_up_at_s:
             time.sleep(TURN_S)
+        self._samples.close()
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join(5.0)
+        self._thread.join(2.0)
+        self._samples.close()
 
     def _run(self) -> None:
         last_turn = False
@@ -113,12 +118,11 @@ class Agent:
             try:
                 self._turn()
             except Exception as error:  # Whatever it is, sorting and the next turn go on.
-                expected = isinstance(error, OSError | sqlite3.Error | InputError)
+                expected = isinstance(error, OSError | InputError)
                 log.debug("the fleet's work failed", exc_info=not expected)
                 self._fault = f"samples, commands or models are failing: {error}"[:500]
                 self._fault_at_s = time.monotonic()
         self._channel.close()
-        self._journal.close()
 
     def _turn(self) -> None:
         if self._channel.greet():
@@ -153,7 +157,7 @@ class Agent:
         watched = self._watched_sample_at_s <= now_s < self._watched_until_s
         if messages := self._sampler.sample(item, now.model, now.crop, at_ns, watched=watched):
             self._watched_sample_at_s = now_s + WATCHED_SAMPLE_EVERY_S
-            self._dropped["samples"] += not self._journal.add_samples(messages)
+            self._samples.add(messages)
 
     def _on_message(self, name: str, payload: bytes) -> None:
         try:
@@ -182,10 +186,8 @@ class Agent:
         """None of these reaches a valve, and `resume` is no enable."""
         grading = self.grading
         match action:
-            case m.Pause(name="pause"):
-                grading.retreat(paused=True)
             case m.Pause():
-                grading.change(paused=False)
+                grading.change(paused=action.name == "pause")
             case m.SetLot():
                 grading.change(lot=action.lot)
             case m.SetShift():
@@ -226,9 +228,10 @@ class Agent:
             self._profiled = basis
         counts = {key: self._counts[key] for key in REPORTED_COUNTS}
         items_per_s, reject_rate = self._rates.update(now_s, counts["items"], counts["reject"])
-        both = self._uplink_counts.items(), ((f"dropped_{k}", n) for k, n in self._dropped.items())
-        for key, count in (pair for pairs in both for pair in pairs):
-            counts[key] = counts.get(key, 0) + count
+        self._dropped["samples"] = self._samples.dropped
+        counts |= self._uplink_counts
+        for key, count in self._dropped.items():
+            counts[f"dropped_{key}"] = counts.get(f"dropped_{key}", 0) + count
         health = m.Health(
             simulated=self._simulated,
             nonce=self._gate.nonce(now_s),

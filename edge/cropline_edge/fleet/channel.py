@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import socket
 import time
 from collections.abc import Iterator
@@ -51,32 +52,61 @@ class _End:
         self._link = Link(end)
 
 
-class StationEnd(_End):
-    """Only for the holder of the folder's station lock."""
+class Listener:
+    """For the holder of the folder's station lock. Only the station's user can reach it.
 
+    A full or read-only disk may not take the socket, so it is tried again until one does.
+    """
+
+    def __init__(self, path: Path, kind: socket.SocketKind) -> None:
+        self.problem: str | None = None
+        self._path, self._kind = path, kind
+        self._socket: socket.socket | None = None
+        self._listen()
+
+    def accept(self, timeout_s: float = 0.0) -> socket.socket | None:
+        if self._socket is None:
+            time.sleep(timeout_s)
+            self._listen()
+        elif select.select([self._socket], [], [], timeout_s)[0]:
+            return self._socket.accept()[0]
+        return None
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+
+    def _listen(self) -> None:
+        end = socket.socket(socket.AF_UNIX, self._kind)
+        try:
+            self._path.unlink(missing_ok=True)
+            with socket_address(self._path.parent, self._path.name) as address:
+                end.bind(address)
+            self._path.chmod(0o600)
+            end.listen()
+        except OSError as error:
+            end.close()
+            self.problem = f"can't make {self._path}: {error.strerror}"
+        else:
+            self._socket, self.problem = end, None
+
+
+class StationEnd(_End):
     def __init__(self, data_dir: Path) -> None:
         super().__init__()
-        self._path = data_dir / SOCKET_NAME
-        self._path.unlink(missing_ok=True)
-        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with socket_address(data_dir) as address:
-            self._listener.bind(address)
-        self._path.chmod(0o600)
-        self._listener.listen()
-        self._listener.setblocking(False)
+        self.listener = Listener(data_dir / SOCKET_NAME, socket.SOCK_SEQPACKET)
 
     def greet(self) -> bool:
         """Return True if an uplink has just connected."""
-        try:
-            self._use(self._listener.accept()[0])
-        except BlockingIOError:
-            return False
-        return True
+        if end := self.listener.accept():
+            self._use(end)
+        return bool(end)
 
     def close(self) -> None:
         super().close()
-        self._listener.close()
-        self._path.unlink(missing_ok=True)
+        self.listener.close()
 
 
 class UplinkEnd(_End):

@@ -2,44 +2,48 @@
 
 import json
 import logging
-import socketserver
+import socket
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from cropline_edge.fleet.channel import socket_address
+from cropline_edge.fleet.channel import Listener
 from cropline_edge.fleet.control_client import MAX_LINE_BYTES, SOCKET_NAME, Reply
 from cropline_edge.fleet.grading import Grading
 from cropline_edge.fleet.recipes import NoSuchRecipe, name_of_number
 from cropline_edge.fleet.state import Order
 from cropline_models.errors import InputError
 
+TURN_S = 0.1
+ORDER_WITHIN_S = 2.0
+NO_ORDER = f"an order is one line with a JSON object, of at most {MAX_LINE_BYTES:,} bytes."
+
 log = logging.getLogger(__name__)
 
 
 def obey(grading: Grading, changes: dict[str, Any]) -> None:
-    if changes == {"paused": True}:
-        grading.retreat(**changes)
-    elif changes:
+    if changes:
         grading.change(**changes)
 
 
-class ControlServer(socketserver.UnixStreamServer):
-    """Only for the holder of the folder's station lock. Only the station's user can reach it."""
+class ControlServer:
+    """Only for the holder of the folder's station lock."""
 
     def __init__(
         self, data_dir: Path, recipes_dir: Path, grading: Grading, status: Callable[[], Reply]
     ) -> None:
-        self._path = data_dir / SOCKET_NAME
         self._recipes_dir, self._grading, self._status = recipes_dir, grading, status
-        self._path.unlink(missing_ok=True)
-        with socket_address(data_dir, SOCKET_NAME) as address:
-            super().__init__(address, _Handler, bind_and_activate=False)
-            self.server_bind()
-        self._path.chmod(0o600)
-        self.server_activate()
-        threading.Thread(target=self.serve_forever, args=[0.1], name="control", daemon=True).start()
+        self._listener = Listener(data_dir / SOCKET_NAME, socket.SOCK_STREAM)
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._serve, name="control", daemon=True)
+        self._thread.start()
+
+    @property
+    def problem(self) -> str | None:
+        problem = self._listener.problem
+        return problem and f"commands and the PLC can give no orders: {problem}"
 
     def answer(self, order: dict[str, Any]) -> Reply:
         try:
@@ -54,15 +58,25 @@ class ControlServer(socketserver.UnixStreamServer):
         return self._status()
 
     def close(self) -> None:
-        self.shutdown()
-        self.server_close()
-        self._path.unlink(missing_ok=True)
+        self._closing.set()
+        self._thread.join(ORDER_WITHIN_S)
 
+    def _serve(self) -> None:
+        with closing(self._listener):
+            while not self._closing.is_set():
+                try:
+                    if end := self._listener.accept(TURN_S):
+                        self._converse(end)
+                    self._grading.save_again()
+                except Exception as error:  # Whatever it is, the next order must be heard.
+                    log.warning("an order failed: %r", error)
 
-class _Handler(socketserver.StreamRequestHandler):
-    server: ControlServer
-    timeout = 2
-
-    def handle(self) -> None:
-        reply = self.server.answer(json.loads(self.rfile.readline(MAX_LINE_BYTES)))
-        self.wfile.write(json.dumps(reply).encode() + b"\n")
+    def _converse(self, end: socket.socket) -> None:
+        end.settimeout(ORDER_WITHIN_S)
+        with end, end.makefile("rb") as lines:
+            try:
+                order = json.loads(lines.readline(MAX_LINE_BYTES))
+            except (ValueError, RecursionError, TimeoutError):
+                order = None
+            reply = self.answer(order) if isinstance(order, dict) else {"refusal": NO_ORDER}
+            end.sendall(json.dumps(reply).encode() + b"\n")

@@ -9,19 +9,24 @@ from cropline_cloud_sync.protocol.messages import Budget, Choice, Profile, SetTh
 from cropline_edge.config.schema import Config
 from cropline_edge.core.item import Labels, Rule
 from cropline_edge.fleet.model_store import ModelStore
-from cropline_edge.fleet.recipes import Recipe, find_recipe, recipe_names
+from cropline_edge.fleet.recipes import MAX_RECIPES, Recipe, find_recipe, recipe_names
 from cropline_edge.fleet.state import FILE_NAME, Order, State, read_state, write_state
 from cropline_models.calibration import Calibration, to_score
 from cropline_models.errors import InputError
 from cropline_models.model import Model
 
 KEPT_MODELS = 4
+LABELS_AND_PAUSE = {"paused", "lot", "shift"}
 OFFERED_SHARES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 # A model that parts its held-out items perfectly meets every budget with one threshold.
 OFFERED_LOG_ODDS = range(-6, 7)
 
 MakeRules = Callable[[Config, Model, Recipe | None, Model], dict[int, Rule]]
 """Takes the model that classifies, and last the one that the config or recipe names."""
+
+
+class NotSaved(InputError):
+    pass
 
 
 class InForce(NamedTuple):
@@ -33,6 +38,7 @@ class InForce(NamedTuple):
     model: Model
     budget: Budget
     rules: dict[int, Rule]
+    problem: str | None
 
     @property
     def labels(self) -> Labels:
@@ -50,7 +56,7 @@ class Grading:
 
     def __init__(self, config: Config, model: Model, rules: MakeRules, simulated: bool) -> None:
         self.store = ModelStore(config.station.data_dir)
-        self.problem: str | None = None
+        self._unsaved: str | None = None
         self._config, self._model = config, model
         self._make_rules, self._simulated = rules, simulated
         self._data_dir = config.station.data_dir
@@ -63,30 +69,35 @@ class Grading:
         except (ValueError, OSError) as error:
             # The config's model may be for another fruit, so a person must look first.
             state = state.model_copy(update={"recipe": None, "paused": True})
-            self.now = self._resolve(state, None)
             cause = error if isinstance(error, InputError) else f"{FILE_NAME} can't be read."
-            self.problem = f"back on the config's model, and paused at first: {cause}"
+            problem = f"back on the config's model, and paused at first: {cause}"
+            self.now = self._resolve(state, None)._replace(problem=problem)
+
+    @property
+    def problem(self) -> str | None:
+        return self._unsaved or self.now.problem
 
     def change(self, **changes: Any) -> None:
-        """Nothing takes effect unless it works and is on disk. Naming a recipe reads it anew."""
-        with self._changing:
-            problem = self.problem
-            try:
-                resolved = self._changed(changes)
-                write_state(self._data_dir, resolved.state)
-            except BaseException:
-                self.problem = problem
-                raise
-            self.now = resolved
+        """What alters the grading takes effect only once it works and is on disk.
 
-    def retreat(self, **changes: Any) -> None:
-        """A pause or a rollback must not wait for the disk."""
+        Naming a recipe reads it anew.
+        """
         with self._changing:
+            if changes.keys() <= LABELS_AND_PAUSE:
+                self._enforce(self.now.labelled(self.now.state.changed(changes)))
+                return
+            resolved = self._changed(changes)
             try:
-                self.change(**changes)
+                write_state(self._data_dir, resolved.state)
             except OSError as error:
-                self.now = self._changed(changes)
-                self.problem = f"{FILE_NAME} can't be saved, so a restart will undo this: {error}"
+                raise NotSaved(f"nothing was changed, as {_cannot_save(error)}.") from None
+            self.now, self._unsaved = resolved, None
+
+    def save_again(self) -> None:
+        """Call this now and then, for what the disk did not take."""
+        if self._unsaved:
+            with self._changing:
+                self._enforce(self.now)
 
     def set_threshold(self, order: SetThreshold) -> None:
         if not self._config.uses_model:
@@ -106,9 +117,8 @@ class Grading:
     def roll_back(self, sha256: str) -> None:
         with self._changing:
             successors = self.now.state.successors.items()
-            self.retreat(
-                successors={base: [s for s in kept if s != sha256] for base, kept in successors}
-            )
+            left = {base: [each for each in kept if each != sha256] for base, kept in successors}
+            self._enforce(self._changed({"successors": left}))
 
     def tidy(self, incoming_sha256: str) -> None:
         kept = [each for chain in self.now.state.successors.values() for each in chain]
@@ -165,19 +175,25 @@ class Grading:
             budget=Budget(max_good_lost=rule.max_good_lost, max_bad_passed=rule.max_bad_passed),
             current=choice(in_use, budgets[in_use]),
             choices=[choice(threshold, budgets[threshold]) for threshold in sorted(budgets)],
-            recipes=recipe_names(self._config.station.recipes_dir),
+            recipes=recipe_names(self._config.station.recipes_dir)[:MAX_RECIPES],
         )
 
     def _find(self, name: str | None) -> Recipe | None:
         return find_recipe(self._config, name) if name else None
 
+    def _enforce(self, chosen: InForce) -> None:
+        """For what must not wait for the disk, or be refused with it."""
+        self.now = chosen
+        try:
+            write_state(self._data_dir, chosen.state)
+            self._unsaved = None
+        except OSError as error:
+            self._unsaved = f"a restart would undo the last order, as {_cannot_save(error)}"
+
     def _changed(self, changes: dict[str, Any]) -> InForce:
-        now = self.now
-        state = now.state.changed(changes)
-        if changes.keys() <= {"paused", "lot", "shift"}:
-            return now.labelled(state)
-        self.problem = None
-        return self._resolve(state, self._find(state.recipe) if "recipe" in changes else now.recipe)
+        state = self.now.state.changed(changes)
+        recipe = self._find(state.recipe) if "recipe" in changes else self.now.recipe
+        return self._resolve(state, recipe)
 
     def _resolve(self, state: State, recipe: Recipe | None) -> InForce:
         if not self._enrolled:  # What a server once chose, none could now take back.
@@ -189,17 +205,21 @@ class Grading:
             base, crop, budget = recipe.model, None, Budget()
         if recipe:
             crop, budget = recipe.file.crop or crop, recipe.budget or budget
-        model, budget = base, state.budget or budget
+        model, budget, problem = base, state.budget or budget, None
         for sha256 in reversed(state.successors.get(base.sha256, [])):
             try:
                 model = self.store.load(sha256)
                 break
-            except InputError:
-                self.problem = f"model {sha256[:8]} is damaged, so the one before it is in use"
+            except (InputError, OSError):
+                problem = f"model {sha256[:8]} is damaged, so the one before it is in use"
         # Stations that start from one file sort the same produce, unless they say otherwise.
         crop = crop or f"crop-{base.sha256[:8]}"
         rules = self._rules(model, budget, recipe, base)
         if state.fixed_threshold and state.fixed_threshold[0] == model.sha256:
             score = state.fixed_threshold[1]
             rules = {lane: replace(rule, threshold=score) for lane, rule in rules.items()}
-        return InForce(state, recipe, crop, base, model, budget, rules).labelled(state)
+        return InForce(state, recipe, crop, base, model, budget, rules, problem).labelled(state)
+
+
+def _cannot_save(error: OSError) -> str:
+    return f"{FILE_NAME} can't be saved: {error.strerror}"

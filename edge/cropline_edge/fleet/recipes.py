@@ -10,9 +10,9 @@ from cropline_cloud_sync.protocol.messages import Budget
 from cropline_edge.config.recipe import FORMAT, RecipeFile
 from cropline_edge.config.recipe_checks import machine_problems, model_problems, own_problems
 from cropline_edge.config.schema import Config
-from cropline_edge.config.toml_file import read_toml, refusal, require_format, validated
 from cropline_models.errors import InputError
 from cropline_models.model import Model
+from cropline_models.toml_file import read_toml, refusal, require_format, validated
 
 MAX_RECIPES = 200
 
@@ -56,15 +56,23 @@ class Recipe(NamedTuple):
 
 def recipe_names(folder: Path) -> list[str]:
     stems = (path.stem for path in folder.glob("[!.]*.toml"))
-    return sorted(stem for stem in stems if stem.isprintable())[:MAX_RECIPES]
+    return sorted(stem for stem in stems if stem.isprintable())
+
+
+def _within_limit(folder: Path) -> list[str]:
+    if len(names := recipe_names(folder)) > MAX_RECIPES:
+        raise InputError(
+            f"{folder} has {len(names)} recipes, and the limit is {MAX_RECIPES}. Move some away."
+        )
+    return names
 
 
 def recipe_paths(folder: Path) -> list[Path]:
-    return [folder / f"{name}.toml" for name in recipe_names(folder)]
+    return [folder / f"{name}.toml" for name in _within_limit(folder)]
 
 
 def recipe_path(folder: Path, name: str) -> Path:
-    if name not in (names := recipe_names(folder)):  # So the name is never a path.
+    if name not in (names := _within_limit(folder)):  # So the name is never a path.
         remedy = (
             f"It has: {', '.join(names)}." if names else "`cropline recipe examples` writes some."
         )
@@ -105,7 +113,7 @@ def name_of_number(folder: Path, number: int) -> str:
 
 
 def _numbers(folder: Path) -> Iterator[tuple[str, object]]:
-    for name in recipe_names(folder):
+    for name in _within_limit(folder):
         try:
             yield name, read_toml(folder / f"{name}.toml").get("number")
         except (InputError, OSError):

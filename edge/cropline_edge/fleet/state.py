@@ -23,14 +23,18 @@ class Order(Body):
     @staticmethod
     def changes_in(order: dict[str, Any]) -> dict[str, Any]:
         """As from the dashboard or a PLC, a space around a name does not make another lot."""
-        trimmed = {key: order[key].strip() for key in ("lot", "shift") if order.get(key)}
+        if unknown := sorted(order.keys() - Order.model_fields.keys()):
+            raise InputError(
+                f"an order has no {unknown[0]!r}. It takes {', '.join(Order.model_fields)}."
+            )
+        names = {key: order.get(key) for key in ("lot", "shift")}
+        trimmed = {key: name.strip() for key, name in names.items() if isinstance(name, str)}
         try:
             return Order.model_validate(order | trimmed).model_dump(exclude_unset=True)
         except ValidationError as error:
             key = error.errors()[0]["loc"][0]
-            raise InputError(
-                f"give the {key} a name of 1 to 255 characters, on one line."
-            ) from None
+            remedy = f"give the {key} a name of 1 to 255 characters, on one line."
+            raise InputError("paused is true or false." if key == "paused" else remedy) from None
 
 
 class State(Order):

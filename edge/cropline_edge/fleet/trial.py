@@ -7,7 +7,7 @@ from typing import Literal
 
 from cropline_cloud_sync.protocol.messages import Chunk, Fetch, Install, Trial
 from cropline_edge.core.item import Finished, Rule
-from cropline_edge.fleet.grading import Grading
+from cropline_edge.fleet.grading import Grading, NotSaved
 from cropline_hardware.units import MS
 from cropline_models.errors import InputError
 from cropline_models.fusion import fuse
@@ -51,12 +51,13 @@ class ModelTrial:
             self._detail = f"{received_bytes / self.order.size_bytes:.0%}"
             self._fetch_at_s = now_s + FETCH_AGAIN_S
             return Fetch(sha256=sha256, offset=received_bytes)
+        self._fetch_at_s = now_s + FETCH_AGAIN_S  # In case the disk fails it.
         if store.complete(sha256):
             self._check()
         elif self._downloads >= MAX_DOWNLOADS:
             self._fail("the file is not the one that the server signed")
         else:
-            self._downloads += 1
+            self._downloads, self._fetch_at_s = self._downloads + 1, 0.0
         return None
 
     def on_chunk(self, chunk: Chunk) -> None:
@@ -110,6 +111,9 @@ class ModelTrial:
             return
         try:
             self._grading.adopt(self.order.sha256, self.base_sha256)
+        except NotSaved:
+            self._rejected.clear()  # The model is not at fault, so it gets another turn.
+            raise
         except InputError as error:  # A recipe chosen meanwhile names a class that it lacks.
             self._fail(str(error)[:500])
             return

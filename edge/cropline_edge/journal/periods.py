@@ -2,17 +2,17 @@
 
 import json
 import secrets
-from collections import deque
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 from cropline_edge.core.item import Labels, Record
+from cropline_edge.journal.waiting import Waiting
 from cropline_hardware.units import SECOND
 
 PERIOD_FORMAT = 1
 # A power cut loses the period that is open, and its time then counts as off.
 LONGEST_NS = 30 * SECOND
-MAX_WAITING_PERIODS = 10_000
 
 LineCondition = Literal["off", "running", "belt-stopped", "paused", "not-enabled", "fault"]
 
@@ -24,9 +24,11 @@ class Spell(NamedTuple):
 
 
 class Periods:
-    def __init__(self, station: str, simulated: bool) -> None:
-        self.ended: deque[str] = deque(maxlen=MAX_WAITING_PERIODS)
-        """As JSON, for the journal."""
+    def __init__(
+        self, station: str, simulated: bool, ended: Waiting[str], counts: Counter[str]
+    ) -> None:
+        self._ended, self._counts = ended, counts
+        self._told_lost = 0
         self._stamp = {"station": station, "simulated": simulated}
         self._open: Spell | None = None
         self._since_ns = self._now_ns = 0
@@ -40,7 +42,10 @@ class Periods:
     def end(self) -> None:
         if self._open and self._now_ns > self._since_ns:
             length = timedelta(seconds=(self._now_ns - self._since_ns) / SECOND)
-            self.ended.append(_as_json(self._stamp, self._open, datetime.now(UTC) - length, length))
+            lost = self._counts["records_lost"]
+            stamp = self._stamp | {"records_lost": lost - self._told_lost}
+            if self._ended.offer(_as_json(stamp, self._open, datetime.now(UTC) - length, length)):
+                self._told_lost = lost
         self._open = None
 
 
@@ -51,7 +56,7 @@ def off_period(last_json: str | None, labels: Labels) -> list[str]:
     last = json.loads(last_json)
     began = datetime.fromisoformat(last["time"]) + timedelta(seconds=last["seconds"])
     length = datetime.now(UTC) - began
-    stamp = {key: last[key] for key in ("station", "simulated")}
+    stamp = {key: last[key] for key in ("station", "simulated")} | {"records_lost": 0}
     return [_as_json(stamp, Spell("off", None, labels), began, length)] * (length > timedelta(0))
 
 

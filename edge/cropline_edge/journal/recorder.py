@@ -1,70 +1,57 @@
-"""Stamps records and writes them on a thread of its own, so sorting never waits for the disk."""
+"""Stamps records and hands them to the threads that write, so sorting never waits for the disk."""
 
 import json
+import logging
 import secrets
-import sqlite3
-import threading
-from collections import Counter, deque
+from collections import Counter
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from statistics import fmean
 
 import cv2
 
+from cropline_cloud_sync.reporting.outcome import Outcome
 from cropline_edge.config.schema import StationSection
 from cropline_edge.core.alarms import AlarmChange
 from cropline_edge.core.item import Finished, Labels, Record
 from cropline_edge.journal.lock import lock_station
 from cropline_edge.journal.periods import Periods, off_period
 from cropline_edge.journal.pictures import FOLDER_NAME, PictureStore
-from cropline_edge.journal.store import AlarmRow, Journal
-from cropline_models.pictures import Bgr
+from cropline_edge.journal.writer import Writer
 
 RECORD_FORMAT = 1
-WRITE_EVERY_S = 0.25
-# Past these the newest records, and the oldest alarms and pictures, are dropped.
-MAX_WAITING_RECORDS = 30_000
-MAX_WAITING_ALARMS = 1000
-MAX_WAITING_PICTURES = 128
+# Together less than the 15 s that systemd allows for a stop.
+LAST_RECORDS_S, LAST_PICTURES_S = 8.0, 2.0
 # A view of a passed item is doubtful when it scores this near the threshold, or above it.
 DOUBT_MARGIN = 0.1
+
+log = logging.getLogger(__name__)
 
 
 class Recorder:
     def __init__(self, station: StationSection, simulated: bool) -> None:
         self.counts: Counter[str] = Counter()
-        self._station = station
-        self._run_id = secrets.token_hex(8)
-        self._stamp = {
-            "station": station.name,
-            "simulated": simulated,
-            "shadow": station.shadow,
-        }
         self.labels = Labels()
         """For records that bring none of their own."""
-        self.periods = Periods(station.name, simulated)
-        self._records: deque[str] = deque()
-        self._alarms: deque[AlarmRow] = deque(maxlen=MAX_WAITING_ALARMS)
-        self._pictures: deque[tuple[str, Bgr]] = deque(maxlen=MAX_WAITING_PICTURES)
-        self._disk_problem: str | None = None
-        self._closing = threading.Event()
-        self._lock = lock_station(station.data_dir)
-        try:
-            self._journal = Journal(station.data_dir)
-            self._last_period = self._journal.last_period()
-        except BaseException:
-            self._lock.close()
-            raise
-        self._thread = threading.Thread(target=self._write, name="recorder", daemon=True)
-        self._thread.start()
+        self._station = station
+        self._run_id = secrets.token_hex(8)
+        self._stamp = {"station": station.name, "simulated": simulated, "shadow": station.shadow}
+        with ExitStack() as stack:
+            stack.enter_context(lock_station(station.data_dir))
+            self._pictures = PictureStore(station.data_dir, station.pictures_mb * 1e6, self.counts)
+            stack.callback(self._pictures.close, LAST_PICTURES_S)
+            self._writer = Writer(station.data_dir, self._pictures.any_left)
+            stack.callback(self._writer.close, LAST_RECORDS_S)
+            self._parts = stack.pop_all()
+        self.periods = Periods(station.name, simulated, self._writer.periods, self.counts)
 
     @property
     def problem(self) -> str | None:
-        if len(self._records) >= MAX_WAITING_RECORDS:
-            return "the disk takes no records and the buffer is full, so records are being lost"
-        return self._disk_problem
+        return self._writer.problem or self._pictures.problem
 
     def account_for_off_time(self, labels: Labels) -> None:
-        self.periods.ended += off_period(self._last_period, labels)
+        for period in off_period(self._writer.last_period, labels):
+            self._writer.periods.offer(period)
 
     def add(self, finished: Finished) -> Record:
         item_id = f"{self._run_id}-{finished.record['number']}"
@@ -72,32 +59,30 @@ class Recorder:
         record |= self._stamp | self.labels._asdict() | finished.record
         if "verdict" in record:  # A sprayer also records the ground.
             self._add_item(finished, record)
-        if len(self._records) < MAX_WAITING_RECORDS:
-            self._records.append(json.dumps(record, separators=(",", ":")))
-        else:
-            self.counts["records_lost"] += 1
+        self.counts["records_lost"] += not self._writer.records.offer(_as_json(record))
         return record
+
+    def add_alarm(self, change: AlarmChange) -> None:
+        self.counts["alarms_lost"] += not self._writer.alarms.offer((_calendar_now(), *change))
+
+    def close(self) -> None:
+        self.periods.end()
+        self._parts.close()
+        if unwritten := len(self._writer.records):
+            log.warning("%d records are lost: %s", unwritten, self.problem)
+            self.counts["records_lost"] += unwritten
 
     def _add_item(self, finished: Finished, record: Record) -> None:
         record["colour"] = _mean_colour(finished)
         for view, entry in zip(finished.views, finished.record["views"], strict=True):
             if view.picture is not None and self._worth_keeping(finished.record, entry):
-                entry["picture"] = f"{FOLDER_NAME}/{record['id']}-{view.camera}-{view.number}.jpg"
-                self._pictures.append((entry["picture"], view.picture))
-        sold = record["sells"] and record.get("outlet") == record.get("planned_outlet")
+                name = f"{FOLDER_NAME}/{record['id']}-{view.camera}-{view.number}.jpg"
+                entry["picture"] = name
+                self._pictures.offer(name, view.picture)
+        sold = Outcome.of(record).packed
         self.counts.update(
             ["items", record["verdict"]] + ["late"] * record["late"] + ["sold"] * sold
         )
-
-    def add_alarm(self, change: AlarmChange) -> None:
-        self._alarms.append((_calendar_now(), *change))
-
-    def close(self, timeout_s: float = 20.0) -> None:
-        self.periods.end()
-        self._closing.set()
-        self._thread.join(timeout_s)
-        self.counts["records_lost"] += len(self._records)
-        self._lock.close()
 
     def _worth_keeping(self, record: Record, view: Record) -> bool:
         if not self._station.pictures_mb:
@@ -105,37 +90,12 @@ class Recorder:
         sound = record["verdict"] == "pass" and record["sells"]
         return bool(not sound or view["score"] >= record["threshold"] - DOUBT_MARGIN)
 
-    def _write(self) -> None:
-        store, last_round = None, False
-        while not last_round:
-            last_round = self._closing.wait(WRITE_EVERY_S)
-            try:
-                self._write_records()
-                store = store or PictureStore(
-                    self._station.data_dir, self._station.pictures_mb * 1e6
-                )
-                for _ in range(len(self._pictures)):
-                    store.save(*self._pictures.popleft())
-                full = "the disk is nearly full, so pictures are not saved"
-                self._disk_problem = None if store.has_room() else full
-            except (OSError, sqlite3.Error) as error:
-                reason = getattr(error, "strerror", error)
-                self._disk_problem = f"can't write to {self._station.data_dir}: {reason}"
-        self._journal.close()
 
-    def _write_records(self) -> None:
-        records = self._records.copy()
-        alarms, periods = self._alarms.copy(), self.periods.ended.copy()
-        if records or alarms or periods:
-            self._journal.append(records, alarms, periods)
-        # Only now, so that a failed write is tried again.
-        for waiting, written in (
-            (self._records, records),
-            (self._alarms, alarms),
-            (self.periods.ended, periods),
-        ):
-            for _ in written:
-                waiting.popleft()
+def _as_json(record: Record) -> str:
+    try:
+        return json.dumps(record, separators=(",", ":"), allow_nan=False)
+    except ValueError:  # SQLite refuses NaN, and that record would hold up all behind it.
+        return _as_json(json.loads(json.dumps(record), parse_constant=lambda _: None))
 
 
 def _mean_colour(finished: Finished) -> list[float] | None:

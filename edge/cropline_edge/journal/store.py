@@ -1,20 +1,21 @@
-"""The SQLite journal. The station appends to it, and the uplink reads it."""
+"""The SQLite journal. The station appends to it, and the uplink and the commands read it."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from cropline_edge.journal import sums
-from cropline_models.errors import InputError
+from cropline_edge.journal.database import FILE_NAME, Database
+from cropline_edge.journal.pages import Table
 
-FORMAT = 1
-FILE_NAME = "journal.db"
-MAX_WAITING_SAMPLES = 3000
-# The station and the uplink may both be first, so the schema can be applied twice.
+__all__ = ["FILE_NAME", "AlarmRow", "Journal", "damaged_folders"]
+
+DAMAGED_PREFIX = "damaged-journal-"
+# A reader that stays in one transaction, as behind a pager, makes the log grow without end.
+READ_AT_ONCE = 2000
+# Two processes may both be first, so the schema can be applied twice.
 # Rows are ordered by `seq`, never by time: a Pi's calendar clock can jump.
 SCHEMA = f"""
-BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS items (seq INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS items_by_lot ON items (json_extract(record, '$.lot'));
 CREATE INDEX IF NOT EXISTS items_by_shift ON items (json_extract(record, '$.shift'));
@@ -22,47 +23,38 @@ CREATE TABLE IF NOT EXISTS periods (seq INTEGER PRIMARY KEY AUTOINCREMENT, recor
 CREATE TABLE IF NOT EXISTS alarms (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, key TEXT NOT NULL, message TEXT
 );
-CREATE TABLE IF NOT EXISTS samples (seq INTEGER PRIMARY KEY AUTOINCREMENT, message TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS samples (seq INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS uplink (
     journal TEXT NOT NULL, sent_seq INTEGER NOT NULL, stored_seq INTEGER NOT NULL,
     stored_period_seq INTEGER NOT NULL
 );
 INSERT INTO uplink SELECT lower(hex(randomblob(8))), 0, 0, 0
 WHERE NOT EXISTS (SELECT * FROM uplink);
+CREATE TABLE IF NOT EXISTS pruned (items INTEGER NOT NULL, unstored INTEGER NOT NULL);
+INSERT INTO pruned SELECT 0, 0 WHERE NOT EXISTS (SELECT * FROM pruned);
+CREATE TABLE IF NOT EXISTS salvage (
+    folder, place, last_seq, last_period_seq, summed_seq, summed_period_seq,
+    sent_seq, stored_seq, stored_period_seq, left_out
+);
 {sums.SCHEMA}
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
 
 AlarmRow = tuple[str, str, str | None]
 
 
 class Journal:
-    def __init__(self, data_dir: Path, *, synced: bool = True) -> None:
-        """Leave `synced` off for writes that a power cut may undo, and spare the card."""
-        self.data_dir, path = data_dir, data_dir / FILE_NAME
-        try:
-            self._db = sqlite3.connect(path, check_same_thread=False)
-            try:
-                self._prepare(path, synced)
-            except BaseException:
-                self._db.close()
-                raise
-        except sqlite3.Error as error:
-            raise InputError(
-                f"can't use the journal {path}: {error}. Check the disk and its permissions. "
-                "If the file is damaged, move it aside and a new one is started."
-            ) from None
+    """Its methods raise `JournalError`."""
 
-    def _prepare(self, path: Path, synced: bool) -> None:
-        (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise InputError(f"{path} has format {version}, from a newer cropline. Upgrade.")
-        self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
-        if version == 0:
-            self._db.executescript(SCHEMA)
-        self.id: str = self._db.execute("SELECT journal FROM uplink").fetchone()[0]
+    def __init__(
+        self, data_dir: Path, *, synced: bool = True, create: bool = True, wait_s: float = 5.0
+    ) -> None:
+        """Leave `synced` off for writes that a power cut may undo, and spare the card."""
+        self.data_dir = data_dir
+        self.file = Database(data_dir, SCHEMA if create else None, synced, wait_s)
+
+    @property
+    def id(self) -> str:
+        return str(self.query("SELECT journal FROM uplink")[0][0])
 
     def append(
         self,
@@ -70,88 +62,91 @@ class Journal:
         alarms: Iterable[AlarmRow] = (),
         periods_json: Iterable[str] = (),
     ) -> None:
-        with self._db:
-            self._db.executemany("INSERT INTO items VALUES (NULL, ?)", zip(records_json))
-            self._db.executemany("INSERT INTO alarms VALUES (NULL, ?, ?, ?)", alarms)
-            self._db.executemany("INSERT INTO periods VALUES (NULL, ?)", zip(periods_json))
-            sums.sum_up(self._db)
+        with self.file.writing() as db:
+            db.executemany("INSERT INTO items VALUES (NULL, ?)", zip(records_json))
+            db.executemany("INSERT INTO alarms VALUES (NULL, ?, ?, ?)", alarms)
+            db.executemany("INSERT INTO periods VALUES (NULL, ?)", zip(periods_json))
+            sums.sum_up(db)
 
     def unsummed_count(self) -> int:
         """Rows that something other than `append` has added."""
-        return sums.unsummed_count(self._db)
+        with self.file.reading() as db:
+            return sums.unsummed_count(db)
 
     def sum_up(self) -> int:
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            return sums.sum_up(self._db)
+        with self.file.writing() as db:
+            return sums.sum_up(db)
 
-    def query(self, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-        return self._db.execute(sql, values).fetchall()
+    def query(
+        self, sql: str, values: Mapping[str, Any] | Sequence[Any] = ()
+    ) -> list[tuple[Any, ...]]:
+        with self.file.reading() as db:
+            return db.execute(sql, values).fetchall()
+
+    def rows(
+        self, table: Table | Literal["samples"], after_seq: int, limit: int, *only: str
+    ) -> list[tuple[int, str]]:
+        """`only` is a label and the name that it must have."""
+        wanted = f"AND json_extract(record, '$.{only[0]}') = ?" if only else ""
+        rows = self.query(
+            f"SELECT seq, iif(json_valid(record), record, NULL) FROM {table} "
+            f"WHERE seq > ? {wanted} ORDER BY seq LIMIT {limit}",
+            (after_seq, *only[1:]),
+        )
+        if not all(isinstance(record, str) for _, record in rows):
+            raise self.file.damaged("a record is garbled")
+        return rows
 
     def records(self, last: int | None = None) -> Iterator[str]:
-        query = "SELECT record FROM items WHERE seq > ifnull((SELECT max(seq) FROM items) - ?, 0)"
-        return (record for (record,) in self._db.execute(f"{query} ORDER BY seq", (last,)))
+        newest = "SELECT seq FROM items ORDER BY seq DESC LIMIT 1 OFFSET ?"
+        before = [] if last is None else self.query(newest, [last])
+        return self._records(before[0][0] if before else 0)
 
     def records_of(self, label: Literal["lot", "shift"], name: str) -> Iterator[str]:
-        query = f"SELECT record FROM items WHERE json_extract(record, '$.{label}') = ? ORDER BY seq"
-        return (record for (record,) in self._db.execute(query, (name,)))
+        return self._records(0, label, name)
 
-    def periods(self, after_seq: int = 0, limit: int = -1) -> list[tuple[int, str]]:
-        query = "SELECT * FROM periods WHERE seq > ? ORDER BY seq LIMIT ?"
-        return self._db.execute(query, (after_seq, limit)).fetchall()
+    def periods(self) -> list[tuple[int, str]]:
+        return self.rows("periods", 0, -1)
 
     def last_period(self) -> str | None:
-        rows = self._db.execute("SELECT record FROM periods ORDER BY seq DESC LIMIT 1")
-        return next((record for (record,) in rows.fetchall()), None)
+        rows = self.rows("periods", self.last_seq("periods") - 1, 1)
+        return rows[0][1] if rows else None
 
-    def after(self, seq: int, limit: int) -> list[tuple[int, str]]:
-        query = "SELECT * FROM items WHERE seq > ? ORDER BY seq LIMIT ?"
-        return self._db.execute(query, (seq, limit)).fetchall()
-
-    def cursors(self) -> tuple[int, int, int]:
-        """The last sequence numbers that the server has, the broker has, and the journal has."""
-        query = "SELECT stored_seq, sent_seq, (SELECT ifnull(max(seq), 0) FROM items) FROM uplink"
-        stored_seq, sent_seq, last_seq = self._db.execute(query).fetchone()
-        return stored_seq, sent_seq, last_seq
+    def last_seq(self, table: Table = "items") -> int:
+        return int(self.query(f"SELECT ifnull(max(seq), 0) FROM {table}")[0][0])
 
     def unsent_count(self) -> int:
-        _, sent_seq, last_seq = self.cursors()
-        return last_seq - sent_seq
+        return self._count_after("sent_seq")
 
     def unstored_count(self) -> int:
-        stored_seq, _, last_seq = self.cursors()
-        return last_seq - stored_seq
+        return self._count_after("stored_seq")
 
-    def mark_sent(self, up_to_seq: int) -> None:
-        self._write("UPDATE uplink SET sent_seq = ?", up_to_seq)
-
-    def mark_stored(self, up_to_seq: int) -> None:
-        self._write("UPDATE uplink SET stored_seq = ?", up_to_seq)
-
-    def unstored_periods(self, limit: int) -> list[tuple[int, str]]:
-        (stored_seq,) = self._db.execute("SELECT stored_period_seq FROM uplink").fetchone()
-        return self.periods(stored_seq, limit)
-
-    def mark_periods_stored(self, up_to_seq: int) -> None:
-        self._write("UPDATE uplink SET stored_period_seq = ?", up_to_seq)
-
-    def add_samples(self, messages: list[str]) -> bool:
-        """Queue all the views of an item. Return False if too many are waiting already."""
-        with self._db:
-            if self._db.execute("SELECT count(*) FROM samples").fetchone()[0] > MAX_WAITING_SAMPLES:
-                return False
-            self._db.executemany("INSERT INTO samples VALUES (NULL, ?)", zip(messages))
-        return True
-
-    def samples(self, limit: int) -> list[tuple[int, str]]:
-        return self._db.execute("SELECT * FROM samples ORDER BY seq LIMIT ?", (limit,)).fetchall()
-
-    def remove_sample(self, seq: int) -> None:
-        self._write("DELETE FROM samples WHERE seq = ?", seq)
-
-    def _write(self, statement: str, value: int) -> None:
-        with self._db:
-            self._db.execute(statement, (value,))
+    def caveats(self) -> list[str]:
+        """What a reader should know to be missing."""
+        ((pruned, unstored),) = self.query("SELECT * FROM pruned")
+        deleted = (
+            f"The oldest {pruned:,} records were deleted for lack of room, {unstored:,} of them "
+            "with no copy on a server. Reports still count them."
+        )
+        return [deleted] * bool(pruned) + [
+            f"The journal was damaged, so records may be missing. See {folder}."
+            for folder in damaged_folders(self.data_dir)[-1:]
+        ]
 
     def close(self) -> None:
-        self._db.close()
+        self.file.close()
+
+    def _records(self, after_seq: int, *only: str) -> Iterator[str]:
+        last_seq = self.last_seq()
+        while after_seq < last_seq and (rows := self.rows("items", after_seq, READ_AT_ONCE, *only)):
+            yield from (record for seq, record in rows if seq <= last_seq)
+            after_seq = rows[-1][0]
+
+    def _count_after(self, mark: str) -> int:
+        after = f"SELECT count(*) FROM items WHERE seq > (SELECT {mark} FROM uplink)"
+        return int(self.query(after)[0][0])
+
+
+def damaged_folders(data_dir: Path) -> list[Path]:
+    """Where damaged journals were set aside, oldest first."""
+    return sorted(data_dir.glob(DAMAGED_PREFIX + "[0-9]" * 4))

@@ -19,7 +19,12 @@ from cropline_models.pictures import read_picture
 def load_station_model(config: Config) -> Model:
     if not config.uses_model:
         return AnyGreen()
-    return _trained_by_user(cropline_models.load(config.model.path), config.model.path)
+    if not (path := config.model.path).exists():
+        raise InputError(
+            f"model.path: {path} does not exist. Train one with `cropline train DATA -o {path}`. "
+            "It is needed even if a recipe names its own model."
+        )
+    return _trained_by_user(cropline_models.load(path), path)
 
 
 def _trained_by_user(model: Model, path: Path) -> Model:
