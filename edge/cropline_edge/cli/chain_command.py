@@ -35,7 +35,9 @@ def chain(
     output: OutputModel,
     views: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Views an item on the rig. By default, the models' most."),
+        typer.Option(
+            metavar="N", help="Views of an item on the rig. Default: the most of any model."
+        ),
     ] = None,
     k: CondemningViews = None,
     max_good_lost: MaxGoodLost = None,
@@ -43,7 +45,7 @@ def chain(
     backbone: Backbone = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make one model that tells the produce, and then applies that produce's model."""
+    """Make one model that recognises the produce, and then applies that produce's own model."""
     from cropline_models.dataset import as_text
     from cropline_models.training.backbone import choose_weights
     from cropline_models.training.chaining import write_chain

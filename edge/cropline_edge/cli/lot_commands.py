@@ -13,13 +13,16 @@ lots = typer.Typer(help="Start or end a lot.", no_args_is_help=True)
 shifts = typer.Typer(help="Start or end a shift.", no_args_is_help=True)
 app.add_typer(lots, name="lot")
 app.add_typer(shifts, name="shift")
+Name = Annotated[str, typer.Argument(help="The name that records and reports will show.")]
 
 
 @lots.command("start")
 def start_lot(
     path: ConfigFile,
-    name: str,
-    recipe: Annotated[str | None, typer.Option(help="Change to it at the same moment.")] = None,
+    name: Name,
+    recipe: Annotated[
+        str | None, typer.Option(help="A recipe to change to at the same moment.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Fruit first seen from now on belong to this lot."""
@@ -33,7 +36,7 @@ def end_lot(path: ConfigFile, as_json: JsonFlag = False) -> None:
 
 
 @shifts.command("start")
-def start_shift(path: ConfigFile, name: str, as_json: JsonFlag = False) -> None:
+def start_shift(path: ConfigFile, name: Name, as_json: JsonFlag = False) -> None:
     """Fruit first seen from now on belong to this shift."""
     order(path, {"shift": name}, as_json)
 
@@ -52,13 +55,13 @@ def status(path: ConfigFile, as_json: JsonFlag = False) -> None:
 
 @app.command()
 def pause(path: ConfigFile, as_json: JsonFlag = False) -> None:
-    """Hold the feed. Fruit on the belt are still sorted. This is no safety stop."""
+    """Hold the feed, or stop spraying. Fruit on the belt are still sorted. Not a safety stop."""
     order(path, {"paused": True}, as_json)
 
 
 @app.command()
 def resume(path: ConfigFile, as_json: JsonFlag = False) -> None:
-    """End a pause. It is no enable: after a fault the line stays stopped."""
+    """End a pause. After a fault, the line still needs a fresh enable."""
     order(path, {"paused": False}, as_json)
 
 

@@ -34,9 +34,9 @@ def report(
     path: Annotated[
         Path, typer.Argument(help="A station's config or data folder, or the server's folder.")
     ],
-    lot: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    lot: Annotated[str | None, typer.Option(metavar="NAME", help="Only this lot.")] = None,
     shift: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Alone, it is the latest of that name.")
+        str | None, typer.Option(metavar="NAME", help="Alone, the latest shift of this name.")
     ] = None,
     start: Annotated[
         str | None,
@@ -45,9 +45,11 @@ def report(
     end: Annotated[
         str | None, typer.Option("--to", metavar="TIME", help="A day alone includes that day.")
     ] = None,
-    station: Annotated[str | None, typer.Option(metavar="NAME", help="Default: all.")] = None,
+    station: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this one of a server's lines.")
+    ] = None,
     simulated: Annotated[
-        bool, typer.Option("--simulated", help="Simulated records, though there are real ones.")
+        bool, typer.Option("--simulated", help="Use simulated records, not real ones.")
     ] = False,
     as_list: Annotated[bool, typer.Option("--list", help="List the lots and shifts.")] = False,
     outputs: Annotated[

@@ -17,10 +17,13 @@ app = typer.Typer()
 @app.command()
 def flush(
     path: ConfigFile,
-    bank: Annotated[str | None, typer.Option(help="Default: every nozzle.")] = None,
-    seconds: Annotated[float, typer.Option(min=0.1, max=50, help="For each nozzle.")] = 3,
+    bank: Annotated[str | None, typer.Option(help="Open only this bank's nozzles.")] = None,
+    seconds: Annotated[float, typer.Option(min=0.1, max=50, help="How long each is open.")] = 3,
 ) -> None:
-    """Run the pump, and open each nozzle in turn. Stand clear of them."""
+    """Run the pump, and open each nozzle in turn.
+
+    This sprays whatever is in the tank, at once if the enable switch is on. Stand clear.
+    """
     from cropline_edge.commission.pins import flush_nozzles
     from cropline_edge.config.load import load_draft
 
@@ -34,7 +37,9 @@ def as_applied(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A GeoJSON file to write.")
     ] = None,
-    every_run: Annotated[bool, typer.Option("--all", help="Default: the latest run.")] = False,
+    every_run: Annotated[
+        bool, typer.Option("--all", help="Every run, not only the latest.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Sum up what a sprayer covered and sprayed, and write its as-applied map."""
@@ -48,7 +53,10 @@ def as_applied(
                 strips.clear()
             strips.append(record)
     if not strips:
-        raise InputError(f"the journal of {path} has no records of ground. Is it a sprayer's?")
+        raise InputError(
+            f"the journal of {path} has no records of ground. A sprayer makes them as it drives; "
+            "for a belt or a stand, use `cropline report`."
+        )
     if output:
         require_own(output, b'"FeatureCollection", "georeferenced"', "`cropline map`")
         write_atomically(output, json.dumps(as_geojson(strips)).encode())
