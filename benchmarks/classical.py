@@ -20,7 +20,7 @@ from cropline_models.classical.classifiers import fit
 from cropline_models.classical.examples import examples_of
 from cropline_models.classical.extraction import Preparation
 from cropline_models.classical.features import FEATURES, SPACES, compute
-from cropline_models.classical.graphs import score
+from cropline_models.classical.graphs import score, start
 from cropline_models.classical.sample import Sample
 from cropline_models.classical.split import Split, read_split
 from cropline_models.classical.survey import choose_preparation, columns, survey
@@ -79,8 +79,8 @@ def accuracies(split: Split, preparation: Preparation) -> tuple[float, np.ndarra
 
     def accuracy(name: str, classifier: str, chosen: np.ndarray) -> float:
         train, test = np.split(found.rows[name], [len(labels)])
-        steps = fit(classifier, examples_of(plan, train, columns([name])).take(chosen))
-        guesses = score(steps.start(len(plan.classes)), test).argmax(axis=1)
+        graph = fit(classifier, examples_of(plan, train, columns([name])).take(chosen))
+        guesses = score(start(graph), test).argmax(axis=1)
         return float(np.mean(guesses == split.test_labels))
 
     random = np.random.default_rng(0)

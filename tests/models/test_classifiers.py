@@ -12,7 +12,7 @@ from cropline_models.classical import classifiers
 from cropline_models.classical.examples import Examples
 from cropline_models.classical.extraction import Extractor, Preparation
 from cropline_models.classical.extras import read_extras
-from cropline_models.classical.graphs import Steps, score
+from cropline_models.classical.graphs import SCORES_NAME, row_graph, score, start
 from cropline_models.classical.metrics import ROC_RATES, measure, roc
 from cropline_models.classical.signature import Limits, Signature, learn_signature
 from cropline_models.classical.signature_file import read_signature, to_toml
@@ -27,27 +27,23 @@ def clouds(classes, seed=0, apart=1.0, count=90):
 
 
 def merits(learner, examples, rows):
-    steps = Steps(6)
-    steps.add("scaled = Identity(features)")
-    learner(examples, steps)
-    steps.add("scores = Identity(merits)")
-    return score(steps.start(len(examples.classes)), rows)
+    graph = row_graph(6)
+    graph.name(learner(examples, graph, "features"), SCORES_NAME, (1, len(examples.classes)))
+    return score(start(graph), rows)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("name", classifiers.CLASSIFIERS)
 def test_each_classifier_learns_and_is_a_valid_graph(name, classes):
-    steps, unseen = classifiers.fit(name, clouds(classes, apart=2)), clouds(classes, 1, apart=2)
-    onnx.checker.check_model(steps.to_model("scores", classes), full_check=True)
-    assert np.mean(score(steps.start(classes), unseen.rows).argmax(1) == unseen.labels) >= 0.9
+    graph, unseen = classifiers.fit(name, clouds(classes, apart=2)), clouds(classes, 1, apart=2)
+    onnx.checker.check_model(graph.to_bytes(SCORES_NAME), full_check=True)
+    assert np.mean(score(start(graph), unseen.rows).argmax(1) == unseen.labels) >= 0.9
 
 
 @pytest.mark.parametrize("name", classifiers.CLASSIFIERS)
 def test_a_class_that_was_held_out_whole_is_never_the_answer(name):
     examples = clouds(3, count=9)
-    scores = score(
-        classifiers.fit(name, examples.take(examples.labels > 0)).start(3), examples.rows
-    )
+    scores = score(start(classifiers.fit(name, examples.take(examples.labels > 0))), examples.rows)
     assert np.isfinite(scores).all() and (scores[:, 0] <= scores[:, 1:].max(axis=1)).all()
 
 
@@ -55,7 +51,7 @@ def test_a_class_that_was_held_out_whole_is_never_the_answer(name):
 def test_columns_that_never_vary_give_finite_scores(name):
     examples = clouds(2, count=6)
     examples.rows[:] = 1
-    assert np.isfinite(score(classifiers.fit(name, examples).start(2), examples.rows)).all()
+    assert np.isfinite(score(start(classifiers.fit(name, examples)), examples.rows)).all()
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -110,7 +106,7 @@ def test_a_rank_is_the_share_of_weights_earned_among_known_values():
         {"rust": {"spots.count": spots, "heat": warm}, "ok": {"spots.count": clean}}
     )
     rows = np.array([[4, 22], [8, 40], [1, 5], [8, np.nan], [0, np.nan]], "f")
-    ranks = score(signature.steps(["spots.count", "heat"]).start(2), rows)
+    ranks = score(start(signature.graph(["spots.count", "heat"])), rows)
     assert ranks == approx(np.array([[1, 0], [2 / 5, 0], [1 / 5, 1 / 2], [1 / 3, 0], [0, 1]]))
 
 
@@ -157,6 +153,7 @@ def extras_from(text, folder):
     [
         "picture,heat\na/1.png,20.5\nb/1.png,\nplant,-3\n",
         "\ufeffHeat;Picture;\r\n20,5;a\\1.png;\r\n;b\\1.png;\r\n;;\r\n-3;b\\plant;\r\n",
+        "sep=;\nWeather, May\n\npicture;heat\na/1.png;20.5\nb/1.png;\nplant;\N{MINUS SIGN}3",
         'picture\theat\n./a/1.png\t"20,5"\nb/1.png\nplant/\t-3',
     ],
 )
@@ -173,6 +170,8 @@ def test_extra_columns_as_spreadsheets_save_them(text, tmp_path):
         ("picture,heat\na/1.png,1", "no row for .*b/1.png"),
         ("picture,heat\na/1.png,20,5", "line 2 has more cells"),
         ("picture;heat\na/1.png;1,013", "line 2, heat: '1,013'"),
+        ("picture;heat\na/1.png;1.013", "could be thousands"),
+        ('picture,heat\na/1.png,1.013\nb/1.png,"2,5"', "could be thousands"),
         ("picture,heat\na/1.png,1\na/1.png,2", "line 3 gives"),
         ("name,heat\na/1.png,1", "must start with"),
         ("", "must start with"),

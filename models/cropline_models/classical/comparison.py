@@ -13,7 +13,7 @@ from cropline_models.classical.classifiers import SIGNATURE, fit
 from cropline_models.classical.examples import Examples, examples_of
 from cropline_models.classical.extraction import Preparation
 from cropline_models.classical.extras import Extras
-from cropline_models.classical.graphs import score
+from cropline_models.classical.graphs import score, start
 from cropline_models.classical.metrics import Metrics, measure
 from cropline_models.classical.network import score_network
 from cropline_models.classical.sample import Array
@@ -130,7 +130,7 @@ def _classical_rows(
 
 
 def _try(classifier: str, examples: Examples, test: Array) -> tuple[Array, float]:
-    session = fit(classifier, examples).start(len(examples.classes))
+    session = start(fit(classifier, examples))
     started_s = time.thread_time()
     return score(session, test), 1000 * (time.thread_time() - started_s) / len(test)
 

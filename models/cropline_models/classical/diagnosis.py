@@ -8,7 +8,7 @@ import numpy as np
 from cropline_models.classical.examples import examples_of
 from cropline_models.classical.extraction import Extractor
 from cropline_models.classical.extras import Extras, read_extras
-from cropline_models.classical.graphs import score
+from cropline_models.classical.graphs import score, start
 from cropline_models.classical.sample import Array
 from cropline_models.classical.signature import Signature, learn_signature
 from cropline_models.classical.split import plan_labels
@@ -43,7 +43,7 @@ def rank_pictures(
     classes = list(signature.classes)
     return [
         {classes[i]: round(float(ranks[i]), 4) for i in np.argsort(-ranks, kind="stable")}
-        for ranks in score(signature.steps(names).start(len(classes)), rows)
+        for ranks in score(start(signature.graph(names)), rows)
     ]
 
 

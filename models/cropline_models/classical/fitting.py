@@ -11,7 +11,7 @@ from cropline_models.classical import appearance
 from cropline_models.classical.classifiers import fit
 from cropline_models.classical.examples import Examples, examples_of
 from cropline_models.classical.extraction import SIDE_PX, Extractor
-from cropline_models.classical.graphs import Steps, score
+from cropline_models.classical.graphs import SCORES_NAME, row_graph, score, start
 from cropline_models.classical.signature import Signature, learn_signature
 from cropline_models.classical.survey import columns, survey
 from cropline_models.errors import InputError
@@ -19,7 +19,7 @@ from cropline_models.info import OUTPUT_NAME, Crop, ModelInfo
 from cropline_models.progress import Progress, quiet
 from cropline_models.training.finish import write_model
 from cropline_models.training.foreign import add_foreignness
-from cropline_models.training.graph import Graph
+from cropline_models.training.graph import FEATURES_NAME, Graph
 from cropline_models.training.head import choose_gain
 from cropline_models.training.plan import Plan
 
@@ -50,19 +50,24 @@ def fit_model(
     held_out = np.empty((len(rows), 1, classes), np.float32)
     folds = list(examples.folds(FOLDS))
     for done, out in enumerate(folds, 1):
-        held_out[out, 0] = score(learn(examples.take(~out)).start(classes), rows[out])
+        held_out[out, 0] = score(start(learn(examples.take(~out))), rows[out])
         progress("Fitting", done, len(folds))
     gain = choose_gain(
         held_out, np.eye(classes, dtype=np.float32)[examples.labels], len(plan.items)
     )
 
-    steps = learn(examples)
-    steps.add(f"{OUTPUT_NAME} = Mul(scores, gain)", gain=gain)
     full = replace(extractor, features=tuple(dict.fromkeys(features + appearance.FEATURES)))
-    steps.feed_from(columns(full.features), features=examples.columns, looks=appearance.COLUMNS)
-    model = steps.to_model(OUTPUT_NAME, classes)
+    given = columns(full.features)
+    graph = row_graph(len(given))
+
+    def pick(wanted: tuple[str, ...]) -> str:
+        return graph.add("Gather", FEATURES_NAME, [given.index(each) for each in wanted], axis=1)
+
+    graph.include(learn(examples).output().graph, pick(examples.columns), "classifier/")
+    logits = graph.add("Mul", f"classifier/{SCORES_NAME}", float(gain))
+    model = graph.output(graph.name(logits, OUTPUT_NAME, (1, classes)))
     looks = appearance.appearances(plan.paths, extractor.preparation, progress)
-    foreign = add_foreignness(Graph(model), "looks", looks, plan)
+    foreign = add_foreignness(graph, pick(appearance.COLUMNS), looks, plan)
     return write_model(
         output,
         plan,
@@ -76,7 +81,7 @@ def fit_model(
     )
 
 
-def _edited(signature: Signature, examples: Examples) -> Callable[[Examples], Steps]:
+def _edited(signature: Signature, examples: Examples) -> Callable[[Examples], Graph]:
     """How to come by this signature from some of the examples.
 
     Limits that were learnt from them would flatter the held-out scores. So they are learnt again,
@@ -84,7 +89,7 @@ def _edited(signature: Signature, examples: Examples) -> Callable[[Examples], St
     """
     learnt = learn_signature(examples).classes
 
-    def relearn(part: Examples) -> Steps:
+    def relearn(part: Examples) -> Graph:
         classes = {}
         for name, again in learn_signature(part).classes.items():
             written, original = signature.classes[name], learnt[name]
@@ -94,6 +99,6 @@ def _edited(signature: Signature, examples: Examples) -> Callable[[Examples], St
             deleted = original.keys() - written.keys()
             kept = [column for column in again if column not in deleted and column not in edits]
             classes[name] = edits | {c: again[c] for c in kept[: len(written) - len(edits)]}
-        return Signature(classes).steps(examples.columns)
+        return Signature(classes).graph(examples.columns)
 
     return relearn

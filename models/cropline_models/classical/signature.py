@@ -12,8 +12,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, model_validator
 
 from cropline_models.classical.examples import Examples
-from cropline_models.classical.graphs import Steps
+from cropline_models.classical.graphs import SCORES_NAME, row_graph
 from cropline_models.classical.sample import Array
+from cropline_models.training.graph import FEATURES_NAME, Graph
 
 MAX_LIMITS = 24
 STRICT_QUANTILES = (0.1, 0.9)
@@ -49,8 +50,8 @@ class Signature:
         """The columns that come from elsewhere than the picture."""
         return sorted({name for each in self.classes.values() for name in each if is_extra(name)})
 
-    def steps(self, columns: Sequence[str]) -> Steps:
-        """From `features` to each class's rank, as `scores`. Limits on other columns are unused."""
+    def graph(self, columns: Sequence[str]) -> Graph:
+        """From a row of these columns to each class's rank. Limits on other columns are unused."""
         places, ranges, weights = [], [], []
         for one_hot, by_column in zip(
             np.eye(len(self.classes)), self.classes.values(), strict=True
@@ -61,30 +62,15 @@ class Signature:
                 ranges += [limits.strict, limits.loose]
                 weights += [one_hot * weight for weight in limits.weights]
         lows, highs = np.clip(ranges, -1e38, 1e38).reshape(-1, 2).T
-        steps = Steps(len(columns))
-        steps.add(
-            """
-            values = Gather<axis = 1>(features, places)
-            above = GreaterOrEqual(values, lows)
-            below = LessOrEqual(values, highs)
-            within = And(above, below)
-            unknown = IsNaN(values)
-            met = Where(within, one, zero)
-            tried = Where(unknown, zero, one)
-            earned = MatMul(met, weights)
-            offered = MatMul(tried, weights)
-            whole = Max(offered, tiny)
-            scores = Div(earned, whole)
-            """,
-            places=np.array(places, int),
-            lows=lows,
-            highs=highs,
-            weights=np.reshape(weights, (-1, len(self.classes))),
-            one=1.0,
-            zero=0.0,
-            tiny=1e-9,
-        )
-        return steps
+        graph, by_class = row_graph(len(columns)), np.reshape(weights, (-1, len(self.classes)))
+        values = graph.add("Gather", FEATURES_NAME, np.array(places, int), axis=1)
+        above = graph.add("GreaterOrEqual", values, lows)
+        within = graph.add("And", above, graph.add("LessOrEqual", values, highs))
+        earned = graph.add("MatMul", graph.add("Where", within, 1.0, 0.0), by_class)
+        tried = graph.add("Where", graph.add("IsNaN", values), 0.0, 1.0)
+        offered = graph.add("Max", graph.add("MatMul", tried, by_class), 1e-9)
+        graph.name(graph.add("Div", earned, offered), SCORES_NAME, (1, len(self.classes)))
+        return graph
 
 
 def is_extra(column: str) -> bool:

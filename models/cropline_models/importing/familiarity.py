@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cropline_models.crop import centre_square
 from cropline_models.importing.source import Source
-from cropline_models.importing.wrapping import PREFIX
+from cropline_models.importing.wrapping import PREFIX, as_row
 from cropline_models.info import Crop, self_test_picture
 from cropline_models.pictures import map_pictures, read_picture
 from cropline_models.progress import Progress
@@ -45,7 +45,7 @@ def learn_familiar(
     rows = map_pictures(describe, list(enumerate(paths)), "Learning the product", progress)
     table = np.asarray(np.fromiter(rows, (np.float32, (count, width)), len(paths)), np.float32)
     graph = Graph(model)
-    return add_foreignness(graph, _as_row(graph, tensor), table, plan)[:, :1]
+    return add_foreignness(graph, as_row(graph, tensor), table, plan)[:, :1]
 
 
 def _find_features(
@@ -57,13 +57,9 @@ def _find_features(
     pooled = [node.output[0] for node in nodes if node.op_type.startswith("Global")]
     for tensor in (PREFIX + name for name in dense[-1:] + pooled[-1:]):
         graph = Graph(model).copy()
-        graph.name(_as_row(graph, tensor), FEATURES_NAME, (1, -1))
+        graph.name(as_row(graph, tensor), FEATURES_NAME, (1, -1))
         session = Session(graph.to_bytes(FEATURES_NAME))
         width = session.run(self_test_picture(crop.side_px)[None], FEATURES_NAME).size
         if _MIN_WIDTH <= width <= _MAX_WIDTH:
             return tensor, session, width
     return None
-
-
-def _as_row(graph: Graph, tensor: str) -> str:
-    return graph.add("Flatten", graph.add("Cast", tensor, to=onnx.TensorProto.FLOAT), axis=0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import onnx
 from onnx import TensorProto
@@ -13,6 +13,7 @@ from cropline_models.info import METADATA_KEY
 from cropline_models.limits import MAX_MODEL_BYTES
 from cropline_models.reading import read_bytes
 from cropline_models.runtime import Session
+from cropline_models.training.graph import parts_of
 
 _MIN_OPSET = 10
 _INPUT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.UINT8)
@@ -120,16 +121,6 @@ def _expose_logits(graph: onnx.GraphProto) -> Iterator[str]:
             node.op_type = "Identity"
             del node.attribute[:]
             yield output.name
-
-
-def parts_of(message: Any) -> Iterator[Any]:
-    """A piece of ONNX and all that it holds, down through subgraphs and functions."""
-    yield message
-    if not isinstance(message, TensorProto):
-        for field, value in message.ListFields():
-            if field.message_type:
-                for part in [value] if hasattr(value, "ListFields") else value:
-                    yield from parts_of(part)
 
 
 def reason(error: Exception) -> str:

@@ -1,13 +1,13 @@
 """Writing an ONNX graph, node by node."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from numpy.typing import ArrayLike
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from cropline_models.info import INPUT_NAME
 
@@ -24,12 +24,32 @@ class Graph:
         self._count = len(model.graph.node) + len(model.graph.initializer)
         self.shapes: dict[str, tuple[int, ...]] = {}
 
-    def add(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
-        """An array becomes a constant, in single precision unless it holds whole numbers."""
+    def add(self, operator: str, *inputs: ArrayLike, **attributes: Any) -> str:
+        """A number or array becomes a constant, in single precision unless it is of integers."""
+        return self.add_several(1, operator, *inputs, **attributes)[0]
+
+    def add_several(
+        self, count: int, operator: str, *inputs: ArrayLike, **attributes: Any
+    ) -> list[str]:
+        """For an operator with so many outputs."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = self._new_name()
-        self._graph.node.append(helper.make_node(operator, names, [output], **attributes))
-        return output
+        outputs = [self._new_name() for _ in range(count)]
+        self._graph.node.append(helper.make_node(operator, names, outputs, **attributes))
+        return outputs
+
+    def include(self, other: onnx.GraphProto, tensor: str, prefix: str) -> None:
+        """Run another graph on a tensor. Its names get the prefix, since they may be ours too."""
+        inner = deepcopy(other)
+        for part in parts_of(inner):
+            if isinstance(part, NodeProto):
+                for names in (part.input, part.output):
+                    names[:] = [name and prefix + name for name in names]
+            elif isinstance(part, TensorProto | ValueInfoProto):
+                part.name = prefix + part.name
+        self._graph.node.append(helper.make_node("Identity", [tensor], [inner.input[0].name]))
+        self._graph.node.extend(inner.node)
+        self._graph.initializer.extend(inner.initializer)
+        self._graph.sparse_initializer.extend(inner.sparse_initializer)
 
     def name(self, tensor: str, name: str, shape: tuple[int, ...]) -> str:
         """Only a named tensor can be an output."""
@@ -65,7 +85,8 @@ class Graph:
         self._graph.initializer.append(numpy_helper.from_array(np.array(False), switch))
         return self.add("If", switch, **branches)
 
-    def _constant(self, value: NDArray[Any]) -> str:
+    def _constant(self, given: ArrayLike) -> str:
+        value = np.asarray(given)
         value = value.astype(np.float32) if value.dtype.kind == "f" else value
         self._graph.initializer.append(numpy_helper.from_array(value, name := self._new_name()))
         return name
@@ -78,13 +99,27 @@ class Graph:
 def picture_model(side_px: int) -> onnx.ModelProto:
     """An empty model that takes one uint8 BGR picture."""
     bgr = helper.make_tensor_value_info(INPUT_NAME, TensorProto.UINT8, [1, side_px, side_px, 3])
+    return empty_model(bgr, {"": OPSET})
+
+
+def empty_model(takes: ValueInfoProto, opsets: dict[str, int]) -> onnx.ModelProto:
     return helper.make_model(
-        helper.make_graph([], "cropline", [bgr], []),
+        helper.make_graph([], "cropline", [takes], []),
         ir_version=IR_VERSION,
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[helper.make_opsetid(*each) for each in opsets.items()],
         producer_name="cropline",
     )
 
 
-def _describe(name: str, shape: Sequence[int]) -> onnx.ValueInfoProto:
+def parts_of(message: Any) -> Iterator[Any]:
+    """A piece of ONNX and all that it holds, down through subgraphs and functions."""
+    yield message
+    if not isinstance(message, TensorProto):
+        for field, value in message.ListFields():
+            if field.message_type:
+                for part in [value] if hasattr(value, "ListFields") else value:
+                    yield from parts_of(part)
+
+
+def _describe(name: str, shape: Sequence[int]) -> ValueInfoProto:
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
