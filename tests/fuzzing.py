@@ -2,46 +2,50 @@
 
 import copy
 import math
+from random import Random
 
 from hypothesis import strategies as st
 
 ODD_NUMBERS = [0, 1, -1, 2, 0.5, 360, 65536, 2**31, 2**63, 10**400, 1e-320, 1e-9, 1e308, -1e308]
 ODD_TEXTS = ["", " ", "\0", "é", "a/#", "../a", "~nobody-here", "x" * 300, "=1", "end", "pass"]
 ODD_TIMES = ["0001-01-01T00:00:00", "0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00"]
-odd_values = st.recursive(
-    st.sampled_from([*ODD_NUMBERS, math.nan, math.inf, *ODD_TEXTS, *ODD_TIMES, True, None])
-    | st.integers(-10, 3000)
-    | st.floats(0, 3000),
-    lambda each: st.lists(each, max_size=4) | st.dictionaries(st.sampled_from(ODD_TEXTS), each),
-    max_leaves=4,
-)
+ODD_SHAPES = [None, True, math.nan, math.inf, [], {}, [1], [[]], ["a"], {"a": 1}, {"": {}}]
+ODD_VALUES = [*ODD_NUMBERS, *ODD_TEXTS, *ODD_TIMES, *ODD_SHAPES]
+
+# Left to choose the places itself, hypothesis would seldom leave the first few.
+_chances = st.integers(0, 2**32).map(Random)
 
 
-@st.composite
-def damaged(draw, sound, pieces=()):
+def damaged(sound, pieces):
     """The bytes, with a few stretches replaced by noise or by one of the pieces."""
-    for _ in range(draw(st.integers(1, 3))):
-        at = draw(st.integers(0, len(sound)))
-        new = draw(st.binary(max_size=4) | st.sampled_from([b"", *pieces]))
-        gone = draw(st.sampled_from([0, 1, len(new), len(new), 20, len(sound)]))
-        sound = sound[:at] + new + sound[at + gone :]
-    return sound
+
+    def damage(chance):
+        content = sound
+        for _ in range(chance.choice([1, 1, 2, 3])):
+            at = chance.randint(0, len(content))
+            new = chance.choice([b"", chance.randbytes(1), *chance.choices(pieces, k=2)])
+            gone = chance.choice([0, 0, 1, len(new), len(new), 20, len(content)])
+            content = content[:at] + new + content[at + gone :]
+        return content
+
+    return _chances.map(damage)
 
 
-@st.composite
-def altered(draw, sound):
-    """The dicts and lists, with a few values removed or replaced by odd ones."""
-    root = copy.deepcopy(sound)
-    for _ in range(draw(st.integers(1, 2))):
-        if places := list(_places(root)):
-            holder, key = draw(st.sampled_from(places))
-            if draw(st.integers(0, 4)) == 4:
+def altered(sound):
+    """The dicts and lists, with a value or two removed or replaced by odd ones."""
+
+    def alter(chance):
+        root = copy.deepcopy(sound)
+        for _ in range(chance.choice([1, 1, 2])):
+            holder, key = chance.choice(list(_places(root)) or [({0: 0}, 0)])
+            alike = ODD_TEXTS + ODD_TIMES if isinstance(holder[key], str) else ODD_NUMBERS
+            if chance.random() < 0.15:
                 del holder[key]
-            elif type(holder[key]) in (int, float) and draw(st.booleans()):
-                holder[key] = draw(st.sampled_from(ODD_NUMBERS))
             else:
-                holder[key] = draw(odd_values)
-    return root
+                holder[key] = copy.deepcopy(chance.choice(chance.choice([alike, ODD_VALUES])))
+        return root
+
+    return _chances.map(alter)
 
 
 def _places(node):

@@ -46,7 +46,7 @@ from cropline_edge.station.modbus.bank import Bank
 from cropline_edge.station.modbus.registers import At, Result, order_in
 from cropline_hardware.speed_feed import MAX_SPEED_MM_S, read_sentence
 from cropline_models.classical.extras import read_extras
-from cropline_models.classical.graphs import score
+from cropline_models.classical.graphs import score, start
 from cropline_models.classical.signature_file import read_signature
 from cropline_models.classical.survey import columns
 from cropline_models.coco import read_coco
@@ -64,7 +64,7 @@ MARKERS = [b"\xff" + bytes([each]) for each in b"\x00\x01\xc0\xc2\xd0\xd8\xd9\xd
 SHA = "0" * 64
 
 
-@pytest.fixture(params=[15, pytest.param(1000, marks=pytest.mark.soak)])
+@pytest.fixture(params=[20, pytest.param(2000, marks=pytest.mark.soak)])
 def fuzz(request):
     """`@fuzz(strategy)` runs the function below it on that many examples."""
     options = settings(max_examples=request.param, suppress_health_check=list(HealthCheck))
@@ -145,7 +145,7 @@ def test_a_signature_that_passes_gives_ranks(fuzz, tmp_path):
             signature, extractor = read_signature(tmp_path / "s.toml")
             names = [*columns(extractor.features), *signature.extras]
             ranks = score(
-                signature.steps(names).start(len(signature.classes)),
+                start(signature.graph(names)),
                 np.ones((1, len(names)), np.float32),
             )
             assert ((ranks >= 0) & (ranks <= 1)).all()
@@ -209,8 +209,10 @@ def test_a_model_that_loads_gives_a_score_and_a_threshold(fuzz, demo_model):
         return parse_model(graph.SerializeToString())
 
     assert model_with(json.dumps(info)).info.classes == demo_model.info.classes
+    with pytest.raises(InputError, match="damaged"):
+        model_with("[" * 5000)
 
-    @fuzz(altered(info).map(json.dumps) | st.just("[" * 5000))
+    @fuzz(altered(info).map(json.dumps))
     def _(text):
         with suppress(InputError):
             model = model_with(text)

@@ -15,6 +15,7 @@ from cropline_models.coco import read_coco
 from cropline_models.errors import InputError
 from cropline_models.importing.class_names import names_from
 from cropline_models.toml_file import read_toml
+from recipes import write_recipe
 
 COCO = {
     "images": [{"id": 1, "file_name": "photos\\é.png", "width": 8, "height": 8}],
@@ -55,6 +56,21 @@ def test_a_file_reads_the_same_or_its_encoding_is_named(name, tmp_path):
         path.write_text(text, encoding)
         with pytest.raises(InputError, match=rf"{name} is not UTF-8 text, at line \d+"):
             read(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['"good","brown rot"', "good\tbrown rot\t\r\n\t\t", "good;\nbrown\u00a0rot;\n;\n"],
+)
+def test_class_names_as_a_spreadsheet_saves_them(text, tmp_path):
+    (tmp_path / "n.csv").write_text(text, "utf-8")
+    assert names_from(str(tmp_path / "n.csv")) == ["good", "brown rot"]
+
+
+def test_a_label_typed_with_loose_accents_is_the_models(tmp_path):
+    rule = {"name": "a", "grade": "reject", "when": {"label": "scho\u0308rf"}}
+    recipe = read_recipe(write_recipe(tmp_path, "a", {"rule": [rule]}))
+    assert recipe.file.rule[0].when.label == ["sch\u00f6rf"]
 
 
 def test_secrets_saved_by_notepad_still_work(tmp_path):

@@ -1,7 +1,6 @@
 """Speed that comes as messages: from a GPS receiver on a serial port, or from a robot."""
 
 import contextlib
-import math
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -46,9 +45,9 @@ def read_sentence(sentence: bytes, arrived_at_ns: int) -> Fix | None:
         place = None if course_deg is None else (rmc.longitude, rmc.latitude, float(course_deg))
     except (ValueError, TypeError, IndexError, KeyError):
         return None
-    sound = 0 <= speed_mm_s <= MAX_SPEED_MM_S and (
-        not place or (math.isfinite(place[2]) and abs(place[1]) < 90)
-    )
+    east_deg, north_deg, course_deg = place or (0, 0, 0)
+    on_earth = abs(east_deg) <= 180 and abs(north_deg) < 90 and 0 <= course_deg <= 360
+    sound = on_earth and 0 <= speed_mm_s <= MAX_SPEED_MM_S
     return Fix(arrived_at_ns, speed_mm_s, None, place) if sound else None
 
 

@@ -33,7 +33,8 @@ def _alike_in_views(showings: list[list[float]]) -> list[list[float]]:
     return showings
 
 
-_Showing = Annotated[list[float], Field(min_length=1)]
+_LogOdds = Annotated[float, Field(ge=-1e6, le=1e6)]
+_Showing = Annotated[list[_LogOdds], Field(min_length=1)]
 _Item = Annotated[list[_Showing], AfterValidator(_alike_in_views)]
 
 
@@ -84,7 +85,7 @@ class ModelInfo(_Section):
     held_out: HeldOut = Field(repr=False)
     validation: Validation
     self_test_logits: tuple[float, ...]
-    shifts: dict[str, float] = {}
+    shifts: dict[str, _LogOdds] = {}
     """For each produce of a chain, what is taken off the log-odds of its model."""
     notes: tuple[str, ...] = Field(default=(), exclude=True)
     """For whoever trained it. They name that person's files, so they are not stored."""

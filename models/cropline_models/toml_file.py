@@ -5,6 +5,7 @@ import os
 import re
 import reprlib
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -41,6 +42,8 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 
 File = Annotated[Path, Field(strict=False), AfterValidator(_beside_the_file)]
+# Accents can be spelt in two ways, and a model's classes have the composed one.
+ClassName = Annotated[str, AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -110,6 +113,8 @@ def _explain(schema: dict[str, Any], error: ErrorDetails, writer: str) -> str:
             return f"{key} can occur several times, so write it as [[{key}]]."
         case "model_type":
             return f"{key} must be one table with keys of its own, as {writer} gives it."
+        case "int_type" | "float_type" | "bool_type" if isinstance(error["input"], str):
+            advice = "Write it without quotes"
         case "path_type":
             advice = "Give a path, in quotes"
         case "string_type":

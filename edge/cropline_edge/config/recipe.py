@@ -10,7 +10,7 @@ from cropline_edge.config.fields import Name, Share, ViewCount
 from cropline_edge.config.measuring import SpotContrast, SpotSize
 from cropline_models.fusion import Verdict
 from cropline_models.measure.names import FIGURES
-from cropline_models.toml_file import File, Section
+from cropline_models.toml_file import ClassName, File, Section
 
 FORMAT = 1
 MAX_GRADES, MAX_SIZES, MAX_RULES = 30, 32, 100
@@ -63,7 +63,7 @@ class Conditions(Section):
     __pydantic_extra__: dict[str, Limits] = Field(init=False)
 
     verdict: Annotated[list[Verdict], OneOrMore] | None = None
-    label: Annotated[list[str], OneOrMore] | None = None
+    label: Annotated[list[ClassName], OneOrMore] | None = None
     reason: Annotated[list[Literal["double", "foreign"]], OneOrMore] | None = None
     size: Annotated[list[str], OneOrMore] | None = None
     score: Limits | None = None

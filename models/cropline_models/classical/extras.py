@@ -17,8 +17,9 @@ from cropline_models.limits import MAX_CSV_BYTES
 from cropline_models.reading import read_text
 
 KEY_COLUMN = "picture"
-_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_HEADER = re.compile(rf'(^|[,;\t]) *"? *{KEY_COLUMN} *"? *([,;\t]|$)', re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,15 @@ def _keys(path: Path) -> Iterator[tuple[str, Path]]:
 
 def _read_table(file: Path) -> tuple[tuple[str, ...], dict[str, list[float]]]:
     lines = read_text(file, MAX_CSV_BYTES).splitlines()
-    header = next((line for line in lines if line.strip()), "")
-    reader = csv.reader(lines, delimiter=max(",;\t", key=header.count), skipinitialspace=True)
+    # A title may stand above the header.
+    skipped = next((n for n, line in enumerate(lines) if _HEADER.search(line)), 0)
+    delimiter = max(",;\t", key="".join(lines[skipped : skipped + 1]).count)
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
     try:
-        table = [(reader.line_num, row) for row in reader if "".join(row).strip()]
+        table = [(skipped + reader.line_num, row) for row in reader if "".join(row).strip()]
     except csv.Error as error:
         raise InputError(
-            f"{file}, line {reader.line_num}: {error}. Save it again as CSV."
+            f"{file}, line {skipped + reader.line_num}: {error}. Save it again as CSV."
         ) from None
     heads = [cell.strip().casefold() for cell in table[0][1]] if table else []
     named = {place: _column(head, str(file)) for place, head in enumerate(heads) if head}
@@ -94,12 +97,15 @@ def _read_table(file: Path) -> tuple[tuple[str, ...], dict[str, list[float]]]:
     key_place = heads.index(KEY_COLUMN)
     del named[key_place]
     by_key: dict[str, list[float]] = {}
+    # Where decimals follow a comma, a point parts the thousands.
+    has_comma = ("," in cell for _, row in table[1:] for n, cell in enumerate(row) if n in named)
+    thousands = ",." if delimiter == ";" or any(has_comma) else ","
     for line, row in table[1:]:
         where, cells = f"{file}, line {line}", row + [""] * len(heads)
         if "".join(row[len(heads) :]).strip():
             raise InputError(f"{where} has more cells than there are columns. Use decimal points.")
         key = Path(unicodedata.normalize("NFC", cells[key_place].strip().replace("\\", "/")))
-        numbers = [_number(cells[place], f"{where}, {name}") for place, name in named.items()]
+        numbers = [_number(cells[n], f"{where}, {name}", thousands) for n, name in named.items()]
         if not np.array_equal(by_key.setdefault(str(key), numbers), numbers, equal_nan=True):
             raise InputError(f"{where} gives {key} other values than before. Keep one row.")
     return tuple(named.values()), by_key
@@ -111,10 +117,15 @@ def _column(name: str, where: str) -> str:
     return unicodedata.normalize("NFC", name.strip().casefold())
 
 
-def _number(cell: str, where: str) -> float:
-    if not (text := cell.strip()):
+def _number(cell: str, where: str, thousands: str = ",") -> float:
+    if not (text := cell.strip().replace("\N{MINUS SIGN}", "-")):
         return math.nan
-    if _NUMBER.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text):
+    if _MAYBE_THOUSANDS.fullmatch(text) and text[-4] in thousands:
+        raise InputError(
+            f"{where}: '{text}' could be thousands or decimals. Write {text[:-4]}{text[-3:]}, or "
+            f"{text}0."
+        )
+    if _NUMBER.fullmatch(text):
         number = float(text.replace(",", "."))
         if abs(number) < 1e30:
             return number

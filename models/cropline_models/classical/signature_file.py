@@ -12,7 +12,7 @@ from cropline_models.classical.signature import Limits, Signature, is_extra
 from cropline_models.classical.survey import columns
 from cropline_models.errors import InputError
 from cropline_models.limits import MAX_CLASSES
-from cropline_models.toml_file import Section, read_toml, validated
+from cropline_models.toml_file import ClassName, Section, read_toml, validated
 
 _HEAD = """\
 # A disease signature. Change, add or delete any limit or class.
@@ -37,7 +37,7 @@ class _Extractor(Section):
 class _File(Section):
     format_version: Literal[1]
     extractor: _Extractor
-    classes: dict[str, dict[str, Limits]] = Field(min_length=2, max_length=MAX_CLASSES)
+    classes: dict[ClassName, dict[str, Limits]] = Field(min_length=2, max_length=MAX_CLASSES)
 
 
 def to_toml(signature: Signature, extractor: Extractor) -> str:

@@ -4,11 +4,11 @@ import ast
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cropline_models.dataset import as_text
 from cropline_models.errors import InputError
 from cropline_models.importing.source import Source
 from cropline_models.limits import MAX_CLASSES
@@ -38,8 +38,9 @@ def names_from(asked: str) -> list[str]:
 
 
 def _names_in(text: str, origin: str) -> list[str]:
-    names = [as_text(name) for name in _parse(text.strip())]
-    if len(names) < 2 or len(set(names)) < len(names) or not all(names):
+    names = [unicodedata.normalize("NFC", " ".join(name.split())) for name in _parse(text.strip())]
+    unfit = any(not name or re.search("[\0-\x1f\ud800-\udfff]", name) for name in names)
+    if len(names) < 2 or len(set(names)) < len(names) or unfit:
         raise InputError(f"{origin} does not give two or more different class names. {_REMEDY}")
     if len(names) > MAX_CLASSES:
         raise InputError(f"{origin} gives {len(names)} classes, and the limit is {MAX_CLASSES}.")
@@ -52,8 +53,10 @@ def _parse(text: str) -> list[str]:
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return _in_order(parse(text))
         return []
-    lines = [line for line in text.splitlines() if line.strip()]
-    names = [name.strip() for name in (lines if len(lines) > 1 else re.split("[,;]", text))]
+    # A spreadsheet quotes cells, and fills rows up with empty ones.
+    lines = [line for each in text.splitlines() if (line := each.rstrip(",;\t "))]
+    cells = lines if len(lines) > 1 else re.split("[,;\t]", "".join(lines))
+    names = [cell.strip().strip('"\u201c\u201d') for cell in cells]
     # Some tools number each line.
     bare = [re.fullmatch(rf"{n}[ \t:,;]+(.+)", name) for n, name in enumerate(names)]
     return [match[1] for match in bare if match] if all(bare) else names

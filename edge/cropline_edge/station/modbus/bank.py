@@ -87,5 +87,5 @@ class Bank:
         try:
             stored = json.loads((self._data_dir / FILE_NAME).read_bytes())
             return int(stored["request"]) % 2**16, Result(stored["result"])
-        except (OSError, ValueError, KeyError, TypeError):
+        except (OSError, ValueError, KeyError, TypeError, OverflowError):
             return 0, Result.NONE
