@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cropline_models.classical.extraction import SIDE_PX, Extractor, Preparation
+from cropline_models.classical.extraction import READ_SIDE_PX, SIDE_PX, Extractor, Preparation
 from cropline_models.classical.sample import Array
 from cropline_models.classical.survey import columns
 from cropline_models.pictures import map_pictures, read_picture
@@ -28,7 +28,7 @@ def appearances(paths: Sequence[Path], preparation: Preparation, progress: Progr
     extract, seeds = Extractor(FEATURES, preparation), {path: n for n, path in enumerate(paths)}
 
     def work(path: Path) -> list[Array]:
-        picture, seed = read_picture(path), seeds[path]
+        picture, seed = read_picture(path, READ_SIDE_PX), seeds[path]
         altered = showings(picture, SIDE_PX, 1, seed, first=2 * (seed % 4) + 1)
         return [extract(each) for each in (picture, *altered)]
 

@@ -17,6 +17,7 @@ from cropline_models.pictures import Bgr
 VERSION = 1
 """Raise it whenever a feature's numbers change, since stored models and limits depend on them."""
 SIDE_PX = 256
+READ_SIDE_PX = 2 * SIDE_PX  # A photograph is decoded this small, here as by `inspect`.
 MASKS = ("item", "whole")
 _MIN_SIDE_PX = 16
 _MIN_ITEM_PX = 100

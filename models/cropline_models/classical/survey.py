@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from cropline_models.classical.extraction import Preparation
+from cropline_models.classical.extraction import READ_SIDE_PX, Preparation
 from cropline_models.classical.features import columns_of, compute
 from cropline_models.classical.sample import Array
 from cropline_models.errors import InputError
@@ -52,7 +52,7 @@ def survey(
     rows = {name: np.empty((len(paths), len(columns_of(name))), np.float32) for name in features}
 
     def work(path: Path) -> tuple[list[Array], Array]:
-        picture, vectors = read_picture(path), []
+        picture, vectors = read_picture(path, READ_SIDE_PX), []
         thread_times_s = [time.thread_time()]
         sample = preparation(picture)
         thread_times_s.append(time.thread_time())
@@ -88,7 +88,7 @@ def choose_preparation(paths: Sequence[Path], mask: str, clean: Iterable[str]) -
 
 def _contrast(path: Path) -> float:
     """How far the item's colour lies from the background's, against the background's own spread."""
-    sample = Preparation()(read_picture(path))
+    sample = Preparation()(read_picture(path, READ_SIDE_PX))
     lab, behind = cv2.cvtColor(sample.bgr, cv2.COLOR_BGR2Lab), ~sample.mask
     if not behind.any():
         return 0
