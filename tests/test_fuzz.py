@@ -7,8 +7,9 @@ import itertools
 import json
 import math
 import operator
+import socket
 import tomllib
-from contextlib import closing, suppress
+from contextlib import chdir, closing, suppress
 from functools import reduce
 from pathlib import Path
 
@@ -34,16 +35,20 @@ from cropline_cloud_sync.server.home import Home
 from cropline_cloud_sync.server.intake.ingest import Ingest
 from cropline_cloud_sync.server.intake.samples import is_picture
 from cropline_cloud_sync.server.stations import read_stations
-from cropline_edge.config.load import parse_config
+from cropline_edge.config.load import load_config, parse_config
 from cropline_edge.config.pace import pace_of
 from cropline_edge.config.recipe import RecipeFile
 from cropline_edge.config.recipe_checks import machine_problems, model_problems, own_problems
 from cropline_edge.config.template import example_recipes, template
 from cropline_edge.core.grades import Facts, Scheme
+from cropline_edge.fleet.control import ControlServer
+from cropline_edge.fleet.control_client import SOCKET_NAME
+from cropline_edge.fleet.grading import Grading
 from cropline_edge.fleet.state import Order
 from cropline_edge.station.feeds import read_odometry
 from cropline_edge.station.modbus.bank import Bank
 from cropline_edge.station.modbus.registers import At, Result, order_in
+from cropline_edge.station.rules import rules_by_lane
 from cropline_hardware.speed_feed import MAX_SPEED_MM_S, read_sentence
 from cropline_models.classical.extras import read_extras
 from cropline_models.classical.graphs import score, start
@@ -57,6 +62,7 @@ from cropline_models.loading import parse_model
 from cropline_models.pictures import decode_picture
 from cropline_models.toml_file import read_toml, validated
 from fuzzing import altered, damaged
+from recipes import write_recipe
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
 PUNCTUATION = [*(bytes([each]) for each in b"\"'\\,;\t\r\n[]{}=#.-e0"), b"nan", b"\xe2\x80\x9c"]
@@ -304,6 +310,41 @@ def test_the_server_stores_or_counts_any_message_and_still_reports(fuzz, home, w
         deliver(station, payload)
         with home.engine.connect() as db:
             json.dumps(reports.summaries(db, read_stations(db)), allow_nan=False)
+
+
+def test_the_server_takes_or_counts_any_topic(fuzz, workers):
+    @fuzz(damaged(b"cropline/line/status", [b"/", b"\0", b"+", b"x" * 200]))
+    def _(topic):
+        for worker in workers:
+            worker.connection._put(Message(topic.decode("latin-1"), b'{"online": false}', False))
+            worker.turn()
+            assert worker.problem is None
+
+
+def test_the_control_socket_answers_any_line(fuzz, tmp_path, demo_model):
+    config = load_config(rigs.write_config(tmp_path))
+    config.station.data_dir.mkdir()
+    write_recipe(config.station.recipes_dir, "gala", {"number": 7})
+    grading = Grading(config, demo_model, rules_by_lane, simulated=True)
+    folders = config.station.data_dir, config.station.recipes_dir
+    sound = {"lot": "A7", "shift": None, "recipe_number": 7, "paused": False}
+    lines = altered(sound).map(lambda order: json.dumps(order).encode())
+
+    def answer_to(line):
+        with socket.socket(socket.AF_UNIX) as end, chdir(folders[0]):
+            end.connect(SOCKET_NAME)
+            end.sendall(line + b"\n")
+            with end.makefile("rb") as answers:
+                return json.loads(answers.readline())
+
+    with closing(ControlServer(*folders, grading, lambda: {"done": True})):
+        assert answer_to(json.dumps(sound).encode()) == {"done": True}
+
+        @fuzz(lines | damaged(json.dumps(sound).encode(), [*PUNCTUATION, b"[" * 5000]))
+        def _(line):
+            before = grading.now
+            reply = answer_to(line)
+            assert "done" in reply or (reply["refusal"] and grading.now is before)
 
 
 def test_a_station_takes_only_what_was_signed(fuzz, home):
