@@ -38,14 +38,12 @@ def focus(
     import cv2
 
     from cropline_edge.commission.camera import find_focus, live_quality
-    from cropline_edge.commission.looking import cameras_named, lights_on
+    from cropline_edge.commission.looking import lit_cameras
     from cropline_edge.config.load import load_draft
 
     if sweep and not 0 <= sweep[0] < sweep[1] <= 100_000:
         raise InputError("--sweep takes two values from 0 to 100000, the lower first.")
-    config = load_draft(path)
-    cameras = cameras_named(config, camera)
-    with lights_on(config):
+    with lit_cameras(load_draft(path), camera) as cameras:
         if sweep:
             found = {n: find_focus(each, *sweep) for n, each in cameras.items()}
             _write(path, {("camera", n, "focus"): value for n, value in found.items()}, as_json)
@@ -77,12 +75,12 @@ def focus(
 def exposure(path: ConfigFile, camera: CameraName = None, as_json: JsonFlag = False) -> None:
     """Find the exposure. Put your palest fruit in view, and take the background afterwards."""
     from cropline_edge.commission.camera import find_exposure_us
-    from cropline_edge.commission.looking import cameras_named, lights_on
+    from cropline_edge.commission.looking import lit_cameras
     from cropline_edge.config.load import load_draft
 
     config = load_draft(path)
-    with lights_on(config):
-        found = {n: find_exposure_us(config, c) for n, c in cameras_named(config, camera).items()}
+    with lit_cameras(config, camera) as cameras:
+        found = {n: find_exposure_us(config, c) for n, c in cameras.items()}
     _write(path, {("camera", n, "exposure_us"): value for n, value in found.items()}, as_json)
 
 
@@ -90,15 +88,15 @@ def exposure(path: ConfigFile, camera: CameraName = None, as_json: JsonFlag = Fa
 def background(path: ConfigFile, camera: CameraName = None, as_json: JsonFlag = False) -> None:
     """Take a picture of the empty belt or stand."""
     from cropline_edge.commission.camera import take_background
-    from cropline_edge.commission.looking import cameras_named, lights_on
+    from cropline_edge.commission.looking import lit_cameras
     from cropline_edge.config.load import load_draft
 
     config = load_draft(path)
     if config.rig == "sprayer":
         raise InputError("a sprayer needs no background.")
     values: dict[Key, object] = {}
-    with lights_on(config):
-        for n, each in cameras_named(config, camera).items():
+    with lit_cameras(config, camera) as cameras:
+        for n, each in cameras.items():
             # The config's name keeps two stations in one folder apart.
             name = values["camera", n, "background"] = f"{path.stem}-{each.name}-background.png"
             take_background(each, path.with_name(name))
@@ -116,15 +114,15 @@ def scale(
 ) -> None:
     """Measure millimetres a pixel, from a card held at the height of a fruit's middle."""
     from cropline_edge.commission.camera import measure_field_mm
-    from cropline_edge.commission.looking import cameras_named, lights_on
+    from cropline_edge.commission.looking import lit_cameras
     from cropline_edge.config.load import load_draft
 
     config = load_draft(path)
     if config.rig == "sprayer":
         raise InputError("a sprayer's scale comes from its mounting, or from four marks.")
     values: dict[Key, object] = {}
-    with lights_on(config):
-        for n, each in cameras_named(config, camera).items():
+    with lit_cameras(config, camera) as cameras:
+        for n, each in cameras.items():
             values["camera", n, "field_mm"], mm_per_px = measure_field_mm(each, length_mm)
             print(f"Camera {each.name} sees {mm_per_px:g} mm a pixel.", file=sys.stderr)
     _write(path, values, as_json)
@@ -142,13 +140,13 @@ def colour(
 ) -> None:
     """Correct measured colours, from a card held where the fruit will be."""
     from cropline_edge.commission.camera import measure_colour
-    from cropline_edge.commission.looking import cameras_named, lights_on
+    from cropline_edge.commission.looking import lit_cameras
     from cropline_edge.config.load import load_draft
 
     config = load_draft(path)
     values: dict[Key, object] = {}
-    with lights_on(config):
-        for n, each in cameras_named(config, camera).items():
+    with lit_cameras(config, camera) as cameras:
+        for n, each in cameras.items():
             matrix, residual = measure_colour(each, reflectance if grey else None)
             values["camera", n, "colour_matrix"] = matrix.round(4).tolist()
             print(f"Camera {each.name} fits the card to within ΔE {residual:g}.", file=sys.stderr)

@@ -114,9 +114,10 @@ def _model(config: Config, path: Path, write: bool) -> Iterator[Finding]:
         return
     view_ms = _view_ms(config, load_station_model(config))
     items_s = 1000 / view_ms / max(max(map(config.views_on, config.lanes)), 1)
+    text = f"view_ms = {view_ms:g}, so this computer can classify {items_s:.1f} items a second"
     if write:
         write_values(path, {("model", "view_ms"): view_ms})
-    text = f"view_ms = {view_ms:g}, so this computer can classify {items_s:.1f} items a second"
+        text += ". That is now in the config."
     yield Finding("ok", "model", text)
 
 

@@ -15,13 +15,15 @@ from cropline_hardware.motion.setup import TIMER, MotionSetup, PanelSetup
 from cropline_models.errors import InputError
 
 
-def cameras_named(config: Config, name: str | None) -> dict[int, CameraSection]:
-    """Return the named camera, or all, by their places in the config."""
+@contextmanager
+def lit_cameras(config: Config, name: str | None) -> Iterator[dict[int, CameraSection]]:
+    """Give the named camera, or all, by their places in the config."""
     chosen = {n: camera for n, camera in enumerate(config.camera) if name in (None, camera.name)}
     if not chosen:
         names = ", ".join(camera.name for camera in config.camera)
         raise InputError(f"there is no camera {name!r}. The cameras are: {names}.")
-    return chosen
+    with lights_on(config):
+        yield chosen
 
 
 @contextmanager

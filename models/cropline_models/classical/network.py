@@ -33,7 +33,7 @@ def score_network(
         model = load(file)
 
     def work(path: Path) -> tuple[list[float], float]:
-        picture = read_picture(path)
+        picture = read_picture(path, model.min_side_px)
         started_s = time.thread_time()
         return model.logits(picture), 1000 * (time.thread_time() - started_s)
 
