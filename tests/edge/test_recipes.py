@@ -21,8 +21,8 @@ from cropline_edge.core.grades import Facts, Scheme
 from cropline_edge.core.item import Rule
 from cropline_edge.fleet.control_client import ask
 from cropline_edge.fleet.recipes import read_recipe
-from cropline_edge.journal.regrading import facts_in, regrade
 from cropline_edge.journal.store import Journal
+from cropline_edge.replay.regrading import facts_in, regrade
 from cropline_edge.station import rules as rules_module
 from cropline_edge.station.preflight import check_recipe, check_recipes
 from cropline_edge.station.rules import rules_by_lane
@@ -229,7 +229,7 @@ def test_fruit_on_the_belt_keep_the_recipe_and_lot_they_were_first_seen_with(tmp
         attend = simulation._attend
 
         def change_halfway(line, at_ns):
-            lane = line._lanes[1]
+            lane = line.core.lanes[1]
             if not changed_at and max(lane.items, default=0) >= 20:
                 changed_at.extend(lane.items)
                 assert ask(tmp_path, {"recipe": "b", "lot": "B"})["lot"] == "B"

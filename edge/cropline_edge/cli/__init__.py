@@ -22,6 +22,7 @@ from cropline_edge.cli import (
     measure_command,
     model_commands,
     recipe_commands,
+    replay_command,
     report_command,
     segment_command,
     simulation_commands,
@@ -69,6 +70,7 @@ app.add_typer(measure_command.app)
 app.add_typer(compare_commands.app)
 app.add_typer(station_commands.app)
 app.add_typer(recipe_commands.app, name="recipe")
+app.add_typer(replay_command.app)
 app.add_typer(lot_commands.app)
 app.add_typer(report_command.app)
 app.add_typer(cloud_commands.app)

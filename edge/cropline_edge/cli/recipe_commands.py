@@ -10,6 +10,7 @@ import typer
 from cropline_edge.cli.lot_commands import order
 from cropline_edge.cli.output import JsonFlag, print_json
 from cropline_edge.cli.station_commands import ConfigFile, open_journal
+from cropline_edge.cli.trial_output import print_trial, warn_of_unmeasured
 from cropline_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -108,7 +109,7 @@ def try_recipe(
     from cropline_edge.core.grades import Scheme
     from cropline_edge.fleet.recipes import recipe_file
     from cropline_edge.fleet.state import Order
-    from cropline_edge.journal.regrading import regrade
+    from cropline_edge.replay.regrading import regrade
     from cropline_edge.station.preflight import check_recipe
 
     if lot and shift:
@@ -130,7 +131,7 @@ def try_recipe(
     if as_json:
         print_json({"lot": lot, "shift": shift, "recipe_version": tried.version, **result})
     else:
-        _print_trial(what, result)
+        print_trial(what, result)
 
 
 def _warn_of_limits(recipe: "Recipe", result: dict[str, Any]) -> None:
@@ -139,28 +140,6 @@ def _warn_of_limits(recipe: "Recipe", result: dict[str, Any]) -> None:
     if other_model or recipe.budget or file.k or file.measure.model_fields_set:
         log.warning(
             "Verdicts and figures are as recorded: the recipe's model, budget and [measure] "
-            "are not tried, only its rules."
+            "are not tried, only its rules. `cropline replay` tries a model on a recording."
         )
-    if result["unmeasured"]:
-        log.warning("%d records lack a figure that the recipe needs.", result["unmeasured"])
-
-
-def _print_trial(what: str, result: dict[str, Any]) -> None:
-    items = result["items"]
-    print(
-        f"Of {items} items in {what}, {result['changed']} would change grade and "
-        f"{result['rerouted']} outlet. Pack-out would go from {result['sold_before'] / items:.1%} "
-        f"to {result['sold_after'] / items:.1%}.\n"
-    )
-    width = max(map(len, result["grades"]))
-    print(f"{'Grade':{width}} {'was':>8} {'would be':>9}")
-    for name, counts in result["grades"].items():
-        print(f"{name:{width}} {counts['before']:8} {counts['after']:9}")
-    if result["sizes"]:
-        print("\nSold by size:", ", ".join(f"{band}: {n}" for band, n in result["sizes"].items()))
-    if result["changes"]:
-        print("\nChanges:")
-    for change in result["changes"]:
-        print("{items:8} {from} -> {to}, by {rule!r}".format(**change))
-    if idle := [name for name, count in result["rules"].items() if not count]:
-        print("\nRules that took no item:", ", ".join(idle))
+    warn_of_unmeasured(result)

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from cropline_edge.cli.output import JsonFlag, ground_sentence, print_json
+from cropline_edge.cli.replay_command import RECORD_MB, RecordFolder, RecordLimit, recording_in
 from cropline_edge.cli.station_commands import ConfigFile
 from cropline_edge.sim.faults import Fault
 from cropline_models.errors import InputError
@@ -49,6 +50,8 @@ def simulate(
         int | None,
         typer.Option(min=1, max=65535, metavar="PORT", help="Serve the config's [modbus] here."),
     ] = None,
+    record: RecordFolder = None,
+    record_mb: RecordLimit = RECORD_MB,
     as_json: JsonFlag = False,
 ) -> None:
     """Run a config against a simulated plant, and judge where each fruit lands."""
@@ -88,6 +91,9 @@ def simulate(
             loaded = load(model) if model else cached_demo_model(field=config.rig == "sprayer")
         if pictures and loaded.info.demo:
             log.warning("The demo's model knows only rendered fruit. Name yours with --model.")
+        elif config.uses_model and not model and config.model.path.exists():
+            advice = "Using the demo's model. To try %s, add --model with it, and --pictures DATA."
+            log.info(advice, config.model.path)
         produce = (
             CarriedProduce(pictures, loaded.info.good, seed) if pictures else RenderedProduce(seed)
         )
@@ -96,7 +102,10 @@ def simulate(
         choices = {"recipe": recipe, "lot": lot, "shift": shift}
         given = {key: name for key, name in choices.items() if name is not None or not broker}
         simulation.choices = Order.changes_in(given)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        with (
+            recording_in(record, record_mb, realtime) as simulation.tape,
+            Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
+        ):
             task = progress.add_task("Sorting", total=items)
             summary = simulation.run(realtime, lambda _: progress.advance(task))
     print_summary(summary, as_json)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cropline_edge.cli.output import JsonFlag, print_json
+from cropline_edge.cli.replay_command import RECORD_MB, RecordFolder, RecordLimit, recording_in
 from cropline_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ def init(
 @app.command()
 def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
     """Check a config, its model and its recipes, or one recipe alone. Nothing moves."""
+    from cropline_edge.config.conveyor import ConveyorConfig
     from cropline_edge.config.load import load_config
     from cropline_edge.config.pace import pace_of
     from cropline_edge.config.recipe import RecipeFile
@@ -90,6 +92,14 @@ def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
                 **lane
             )
         )
+    if not config.uses_model:
+        print("It sprays every green plant, crops too.")
+    for number in config.lanes if isinstance(config, ConveyorConfig) else ():
+        if not config.eye_on(number) and len(config.cameras_over(number)) == 1:
+            print(
+                f"Lane {number} has one camera and no photo-eye. If that camera fails, fruit pass "
+                "unseen and unsorted until line OK has stopped the belt."
+            )
     if names:
         print(f"Its recipes are valid: {', '.join(names)}.")
     if missing:
@@ -118,13 +128,17 @@ def run(
     no_uplink: Annotated[
         bool, typer.Option("--no-uplink", help="`cropline uplink` runs as a service of its own.")
     ] = False,
+    record: RecordFolder = None,
+    record_mb: RecordLimit = RECORD_MB,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the station until it is stopped, or its recordings end."""
     from cropline_edge.config.load import load_config
     from cropline_edge.station.run import run
 
-    counts = run(load_config(path, shadow=shadow), enable, own_uplink=not no_uplink)
+    config = load_config(path, shadow=shadow)
+    with recording_in(record, record_mb, realtime=True) as tape:
+        counts = run(config, enable, own_uplink=not no_uplink, tape=tape)
     summary = {
         "items": counts["items"],
         "passed": counts["pass"],
@@ -158,7 +172,10 @@ def journal(
             what = f"{r['verdict']} ({r['reason'] or r['label']})"
             if r["rank"] is not None:
                 what += f": {' '.join(filter(None, [r['grade'], r['size']]))} by {r['rule']!r}"
-            print(f"{r['time']}  {r['id']}  lane {r['lane']}  {what} -> {r['outlet'] or 'unknown'}")
+            where = r["outlet"] or "unknown"
+            if r["shadow"] and r["planned_outlet"] != r["outlet"]:
+                where += f" (would have gone to {r['planned_outlet']})"
+            print(f"{r['time']}  {r['id']}  lane {r['lane']}  {what} -> {where}")
 
 
 def open_journal(path: Path) -> "Journal":

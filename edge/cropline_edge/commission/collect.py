@@ -43,7 +43,7 @@ class Collector:
     def step(self, finished: list[Finished], line: Line, now_ns: int) -> None:
         while self._writing and self._writing[0].done():
             self._writing.pop(0).result()  # A full disk ends the run.
-        for record, views in (each for each in finished if each.views):
+        for record, views, _ in (each for each in finished if each.views):
             # Half an item would be labelled by sides that the model never gets to see.
             if record["verdict"] != "pass" or len(self._writing) >= MAX_WAITING_ITEMS:
                 self.skipped += 1

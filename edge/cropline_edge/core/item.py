@@ -1,8 +1,9 @@
 """An item's views, its verdict, and the record that is left of it. Every rig uses these."""
 
+import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol
 
 from cropline_edge.config.schema import END, Config
@@ -44,6 +45,7 @@ class Rule:
     measurer: Measurer | None = None
     scheme: Scheme = field(default_factory=Scheme)
     labels: Labels = field(default_factory=Labels)
+    on_figures: Callable[[dict[str, float]], None] | None = None  # Told what `measurer.item` gave.
 
 
 @dataclass(eq=False)
@@ -57,6 +59,7 @@ class View:
     picture: Any = field(default=None, repr=False)  # Carried along; the core never looks at it.
     pose: Any = field(default=None, repr=False)  # Where the picture was taken from; likewise.
     measured: Any = field(default=None, repr=False)
+    measuring: bool = False  # A plant's measurement has been asked for, and is yet to come.
 
     def taken(self, exposed_at_ns: int) -> None:
         self.problem, self.exposed_at_ns = "late", exposed_at_ns
@@ -85,6 +88,7 @@ class View:
 class Finished(NamedTuple):
     record: Record
     views: list[View]
+    item: "Item | None" = None
 
 
 class Item:
@@ -100,6 +104,7 @@ class Item:
         self.seen_at_ns = now_ns
         self.decided_at_ns: int | None = None
         self.finished = False
+        self.last_doubt: str | None = None  # The one that it was recorded with.
         self._figures: tuple[int, dict[str, float]] = 0, {}  # With the count of their views.
 
     def decide(self, doubt: str | None = None) -> Decision:
@@ -123,6 +128,16 @@ class Item:
         )
         return self.rule.scheme.grade(facts)
 
+    def supposing(self, rule: Rule, predict: Callable[[View], Prediction | None]) -> "Item":
+        """Return a copy under another rule, with other predictions for the views that have one."""
+        other = copy.copy(self)
+        other.rule = replace(rule, measurer=None)  # Its figures stay as they are.
+        other.views = {
+            key: replace(view, prediction=view.prediction and predict(view))
+            for key, view in self.views.items()
+        }
+        return other
+
     def _spoilt_by(self, doubt: str | None) -> str | None:
         """Why the views are not those of one whole fruit, however many come in."""
         foreign = any(view.prediction and view.prediction.foreign for view in self.views.values())
@@ -134,6 +149,8 @@ class Item:
         if self.rule.measurer and len(measured) != self._figures[0]:
             figures = self.rule.measurer.item(measured).items()
             self._figures = len(measured), {k: v for k, v in figures if math.isfinite(v)}
+            if self.rule.on_figures:
+                self.rule.on_figures(self._figures[1])
         return self._figures[1]
 
     def finish(
@@ -142,8 +159,8 @@ class Item:
         """`late` says that the route in force was not the last one sent."""
         self.finished = True
         views = list(self.views.values())
-        why_not_whole = doubt or ("late" if late else None)
-        decision, grade = self.decide(why_not_whole), self.grade(why_not_whole)
+        self.last_doubt = doubt or ("late" if late else None)
+        decision, grade = self.decide(self.last_doubt), self.grade(self.last_doubt)
         problems = [view.problem for view in views if view.problem not in (None, "skipped")]
         uninspected, stopped = decision.verdict == "uninspected", outcome.failure == "stopped"
         fired = [e.outlet for e in config.ejectors_on(lane) if e.pin == outcome.fired_pin]
@@ -157,6 +174,7 @@ class Item:
         unmeasured = decision.verdict == "pass" and grade.rule.startswith(MISSING)
         # Bad rot looks foreign too, and waste must count in a report's volumes.
         one_fruit = not (spoilt_by if uninspected else doubt)
+        figures = self._measures()  # Even if unused, as another model might not find it foreign.
         record = {
             "number": self.number,
             "lane": lane,
@@ -172,7 +190,7 @@ class Item:
             "sells": grade.sells,
             "size": grade.size,
             "rule": grade.rule,
-            "measures": self._measures() if one_fruit else {},
+            "measures": figures if one_fruit else {},
             "outlet": outlet,
             "planned_outlet": grade.outlet,
             "ejector_fault": fault,
@@ -183,7 +201,7 @@ class Item:
                 "valve_late_ms": as_ms(outcome.lateness_ns),
             },
         }
-        return Finished(record, views)
+        return Finished(record, views, self)
 
 
 def _rounded(score: float | None) -> float | None:

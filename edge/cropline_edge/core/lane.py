@@ -4,7 +4,7 @@ An item's route always reflects what is known so far, so it starts as the fallba
 a change came in time is for the motion process to say; the record follows its answer.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
@@ -26,10 +26,10 @@ WHOLE_SHARE = 0.8
 
 class BeltItem(Item):
     def __init__(
-        self, number: int, rule: Rule, views: dict[str, int], now_ns: int, track: Track
+        self, number: int, rule: Rule, views: dict[str, int], now_ns: int, lane: int, track: Track
     ) -> None:
         super().__init__(number, rule, views, now_ns)
-        self.track = track
+        self.lane, self.track = lane, track
         self.outlets: list[str] = []  # One for each revision of its route.
         self.routed_span_mm = (0.0, 0.0)
 
@@ -52,15 +52,15 @@ class Lane:
         rule: Rule,
         numbers: Iterator[int],
         alarms: Alarms,
+        send: Callable[[Route], None],
     ) -> None:
         self.number = number
         self.items: dict[int, BeltItem] = {}
         self.rule = rule
-        self._config, self._numbers = config, numbers
+        self._config, self._numbers, self._send = config, numbers, send
         self._ejectors = {ejector.outlet: ejector for ejector in config.ejectors_on(number)}
         self._watch = LaneWatch(config, number, alarms)
         self._item_by_track: dict[Track, BeltItem] = {}
-        self._routes: list[Route] = []
         self._now_ns = 0
         eye, cameras = config.eye_on(number), config.cameras_over(number)
         frame_mm = config.belt.speed_mm_s / min(camera.fps for camera in cameras)
@@ -79,10 +79,6 @@ class Lane:
             (ejector.position_mm for ejector in self._ejectors.values()),
             default=self._unseen_mm + config.belt.speed_mm_s,
         )
-
-    def take_routes(self) -> list[Route]:
-        routes, self._routes = self._routes, []
-        return routes
 
     def on_report(self, report: Report) -> list[Finished]:
         self._now_ns = report.at_ns
@@ -121,7 +117,6 @@ class Lane:
     def on_frame(
         self, camera: BeltCamera, exposed_at_ns: int, belt_mm: float, sightings: list[Sighting]
     ) -> list[ViewRequest]:
-        """Take a frame's sightings, head first, and return the views to classify."""
         agreement, now_ns = self._agreements[camera.name], self._now_ns
         if agreement.belt_stood(sightings, belt_mm, now_ns):
             return []
@@ -168,7 +163,7 @@ class Lane:
         item = self._item_by_track.get(track)
         if item is None:
             views = {name: len(zones) for name, zones in self._zones.items()}
-            item = BeltItem(next(self._numbers), self.rule, views, self._now_ns, track)
+            item = BeltItem(next(self._numbers), self.rule, views, self._now_ns, self.number, track)
             self._item_by_track[track] = self.items[item.number] = item
         if item.finished:
             return None
@@ -189,7 +184,7 @@ class Lane:
             ejector = self._ejectors[outlet]
             pulse = pulse_for(track.head_mm, track.tail_mm, ejector, self._config.items)
         gone_mm = track.tail_mm + self._gone_mm
-        self._routes.append(Route(item.number, len(item.outlets), pulse, gone_mm))
+        self._send(Route(item.number, len(item.outlets), pulse, gone_mm))
         item.outlets.append(outlet)
         item.routed_span_mm = track.head_mm, track.tail_mm
 

@@ -6,11 +6,11 @@ from cropline_edge.config.schema import END
 from cropline_edge.config.stand import StandConfig
 from cropline_edge.core.alarms import Alarms
 from cropline_edge.core.item import Finished, Item, Rule, View
+from cropline_edge.core.rig import Core, an_input
 from cropline_edge.core.stand_cycle import Cycle, FrameBeat
 from cropline_edge.core.start_signal import StartSignal
 from cropline_hardware.motion.messages import (
     Busy,
-    Command,
     EyeEdge,
     Outcome,
     Pulse,
@@ -30,19 +30,21 @@ MESSAGE_BY_FAULT = {
 }
 
 
-class Stand:
-    def __init__(self, config: StandConfig, rule: Rule, alarms: Alarms) -> None:
-        self.rule = rule
+class Stand(Core):
+    config: StandConfig
+
+    def __init__(self, config: StandConfig, rules: dict[int, Rule], alarms: Alarms) -> None:
+        super().__init__(config, rules)
         self.cycle: Cycle | None = None
-        self._config, self._alarms = config, alarms
+        self._alarms = alarms
         self._start = StartSignal(config.start)
         self._beats = {camera.name: FrameBeat() for camera in config.camera}
         self._numbers = itertools.count(1)
-        self._commands: list[Command] = []
         self._report = Report(0, 0.0, 0.0, armed=False, line_ok=False)
         self._rested_at_ns: int | None = None
         self._fired_at_ns: int | None = None
 
+    @an_input
     def on_report(self, report: Report) -> list[Finished]:
         self._report, cycle, finished = report, self.cycle, []
         for event in report.events:
@@ -57,13 +59,16 @@ class Stand:
         if self.cycle and not report.armed and self._fired_at_ns is None:
             self.cycle.abort("halted")
         if self._start.starts(report.armed and report.line_ok and not self.cycle, report.at_ns):
-            views = dict.fromkeys(self._beats, self._config.stand.stops)
-            item = Item(next(self._numbers), self.rule, views, report.at_ns)
-            self.cycle = Cycle(self._config, item, self._beats, report.at_ns)
+            views = dict.fromkeys(self._beats, self.config.stand.stops)
+            item = Item(next(self._numbers), self.rules[1], views, report.at_ns)
+            self.cycle = Cycle(self.config, item, self._beats, report.at_ns)
             self._commands += filter(None, [Busy(True), self.cycle.begin()])
         return finished + self._conclude()
 
-    def on_frame(self, camera: str, exposed_at_ns: int, spread_ns: int, now_ns: int) -> View | None:
+    @an_input
+    def on_frame(
+        self, camera: str, exposed_at_ns: int, spread_ns: int, now_ns: int
+    ) -> tuple[Item, View] | None:
         """Return the view that this frame is to be, if any."""
         self._beats[camera].add(exposed_at_ns, spread_ns)
         if not self.cycle or self.cycle.fault or self._fired_at_ns is not None:
@@ -71,15 +76,13 @@ class Stand:
         ended_ns = min(exposed_at_ns + spread_ns, now_ns)
         if view := self.cycle.view_in(camera, exposed_at_ns - spread_ns, ended_ns):
             view.taken(exposed_at_ns)
-        return view
+        return view and (self.cycle.item, view)
 
-    def take_commands(self, now_ns: int) -> list[Command]:
+    def _advance(self, now_ns: int) -> None:
         if self.cycle and (turn := self.cycle.advance(now_ns)):
             self._commands.append(turn)
-        commands, self._commands = self._commands, []
-        return commands
 
-    def abandon(self) -> list[Finished]:
+    def _abandon(self) -> list[Finished]:
         if not (cycle := self.cycle):
             return []
         cycle.abort("stopped")
@@ -99,9 +102,9 @@ class Stand:
         item.finished, item.decided_at_ns, self._fired_at_ns = True, now_ns, now_ns
         outlet = item.grade(cycle.fault).outlet
         # After a halt a hand may be inside, and without a home a pusher may miss.
-        if outlet == END or self._config.station.shadow or cycle.fault in ("halted", "no-home"):
+        if outlet == END or self.config.station.shadow or cycle.fault in ("halted", "no-home"):
             return [self._finish(cycle, Outcome(item.number, 0, None, None, None))]
-        (ejector,) = (each for each in self._config.ejector if each.outlet == outlet)
+        (ejector,) = (each for each in self.config.ejector if each.outlet == outlet)
         open_ms = self._report.belt_mm + FIRE_IN_MS
         pulse = Pulse(ejector.pin, open_ms, open_ms + ejector.pulse_ms)
         self._commands.append(Route(item.number, 0, pulse, pulse.close_mm))
@@ -113,7 +116,7 @@ class Stand:
             stops_feed = cycle.fault != "lost-steps"
             message = MESSAGE_BY_FAULT[cycle.fault]
             self._alarms.flash(f"stand:{cycle.fault}", message, now_ns, stops_feed=stops_feed)
-        finished = cycle.item.finish(self._config, 1, outcome, cycle.fault, late=False)
+        finished = cycle.item.finish(self.config, 1, outcome, cycle.fault, late=False)
         self._commands.append(Busy(False))
         self.cycle = self._rested_at_ns = self._fired_at_ns = None
         return finished

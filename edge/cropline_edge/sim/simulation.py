@@ -25,7 +25,7 @@ from cropline_edge.sim.realtime import run_realtime
 from cropline_edge.sim.stand.plant import StandPlant
 from cropline_edge.sim.virtual import run_virtual
 from cropline_edge.station.line import Line
-from cropline_edge.station.records import Records
+from cropline_edge.station.records import Records, Tape
 from cropline_hardware.gpio.fake import Transition
 from cropline_hardware.units import SECOND
 from cropline_models.errors import InputError
@@ -97,6 +97,7 @@ class Simulation:
         self.transitions: list[Transition] = []
         self.choices: dict[str, Any] = {}
         """The recipe, lot and shift to start with."""
+        self.tape: Tape | None = None
         self._complete = False
 
     def run(
@@ -108,7 +109,9 @@ class Simulation:
             self.score.add(record)
             on_record(record)
 
-        records = Records(config, model, simulated=True, flush_s=FLUSH_S, on_record=observe)
+        records = Records(
+            config, model, simulated=True, flush_s=FLUSH_S, on_record=observe, tape=self.tape
+        )
         with closing(records):
             obey(records.grading, self.choices)
             rules = records.grading.now.rules

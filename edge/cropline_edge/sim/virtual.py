@@ -121,6 +121,7 @@ def run_virtual(
         to_motion,
     )
     line = line_for(config, rules, ports, 0)
+    records.step([], line, 0)
     while attend(line, clock.now_ns):
         wake_ns = motion.step(commands)
         commands.clear()

@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
+from cropline_edge.core.belt import Belt
 from cropline_edge.core.belt_history import BeltHistory
 from cropline_edge.core.lane import Lane
 from cropline_edge.core.track import Sighting
@@ -23,10 +23,11 @@ MAX_UNPLACED_FRAMES = 8
 
 class CameraPost:
     def __init__(
-        self, config: ConveyorConfig, camera: BeltCamera, lanes: list[Lane], keeper: CameraKeeper
+        self, config: ConveyorConfig, camera: BeltCamera, core: Belt, keeper: CameraKeeper
     ) -> None:
         self._config, self._camera = config, camera
-        self._lanes, self._keeper = lanes, keeper
+        self._core, self._keeper = core, keeper
+        self._lanes = [core.lanes[n] for n in config.lanes_seen_by(camera)]
         items = config.items
         self._scene = Scene(
             camera.field_mm,
@@ -73,10 +74,13 @@ class CameraPost:
         picture = lane_picture(frame.bgr, camera, index, len(self._lanes))
         left_edge_mm = belt_mm - camera.position_mm + camera.field_mm / 2
         sightings = _on_the_belt(locator.find(picture), left_edge_mm)
-        for item, view, seen in lane.on_frame(camera, frame.exposed_at_ns, belt_mm, sightings):
+        asked = self._core.on_frame(
+            lane.number, camera.name, frame.exposed_at_ns, belt_mm, sightings
+        )
+        for item, view, seen in asked:
             box = locator.box(picture, left_edge_mm - seen.tail_mm, left_edge_mm - seen.head_mm)
             if box is None:
-                view.problem = "cut-off"  # A later frame may still do.
+                self._core.on_unusable(view, "cut-off")  # A later frame may still do.
                 continue
             crop = picture[box].copy()
             view.picture = as_filmed(crop, camera)
@@ -85,7 +89,7 @@ class CameraPost:
                 pose = rolled(pose, self._config, camera, view.number, belt_mm - seen.middle_mm)
                 view.pose = shot_of(picture, box, locator, pose)
             self._keeper.watch.check_blur(crop, frame.exposed_at_ns)
-            yield Job(item, view, partial(lane.route, item))
+            yield Job(item, view)
         if travel_mm > 0:
             locator.learn(travel_mm)
 

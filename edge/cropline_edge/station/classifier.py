@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 class Job(NamedTuple):
     item: Item
     view: View
-    on_classified: Callable[[], None]
 
 
 class Result(NamedTuple):

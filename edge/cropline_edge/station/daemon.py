@@ -62,6 +62,7 @@ def run_station(
         classifier = stack.enter_context(closing(ThreadedClassifier(hinder, bool(config.measure))))
         ports = Ports(sources, feeds, classifier, motion.link.send)
         line = line_for(config, rules, ports, time.monotonic_ns())
+        records.step([], line, time.monotonic_ns())  # A recording must begin before any report.
         try:
             line_ok, watchdog = False, Watchdog()
             while reports:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cropline_edge.config.schema import Config
 from cropline_edge.core.alarms import Alarms
 from cropline_edge.core.item import Finished, Rule
+from cropline_edge.core.rig import Core
 from cropline_edge.station.camera_keeper import CameraKeeper, FrameSource
 from cropline_edge.station.classifier import Classifier
 from cropline_edge.station.feeds import Feeds
@@ -36,10 +37,10 @@ class Ports(NamedTuple):
 
 
 class Line(ABC):
-    def __init__(self, config: Config, rules: dict[int, Rule], ports: Ports, now_ns: int) -> None:
+    core: Core
+
+    def __init__(self, config: Config, ports: Ports, now_ns: int) -> None:
         self.config = config
-        self.rules = rules
-        """By lane. Replace it, and items first seen from then on get the new rules and model."""
         self.paused = False
         """Holds the feed. Ending a pause is no enable: after a fault the line stays stopped."""
         self.alarms = Alarms()
@@ -53,6 +54,14 @@ class Line(ABC):
         self._unsent: deque[Command] = deque()
         self._heartbeat_at_ns = now_ns
         self._enable_asked = False
+
+    @property
+    def rules(self) -> dict[int, Rule]:
+        return self.core.rules
+
+    @rules.setter
+    def rules(self, rules: dict[int, Rule]) -> None:
+        self.core.set_rules(rules)
 
     @property
     def played_out(self) -> bool:
@@ -80,15 +89,17 @@ class Line(ABC):
 
     def shut_down(self, last_reports: list[Report]) -> list[Finished]:
         """Record every item that is left, including any that the motion process never reported."""
-        return self.take_reports(last_reports) + self._abandon()
+        return self.take_reports(last_reports) + self.core.abandon()
 
     def step(self, now_ns: int) -> None:
         for job, prediction, at_ns, measured in self._classifier.take(now_ns):
-            if not job.item.finished:
-                job.view.measured, job.view.pose = measured, None
-                if not job.view.prediction:  # Or it came only to be measured.
-                    job.view.classified(prediction, at_ns)
-                job.on_classified()
+            if job.item.finished:
+                continue
+            if job.view.pose:
+                job.view.pose = None
+                self.core.on_measured(job.view, measured)
+            if not job.view.prediction:  # Or it came only to be measured.
+                self.core.on_classified(job.item, job.view, prediction, at_ns)
         self._step(now_ns)
         if now_ns >= self._heartbeat_at_ns:
             self._heartbeat_at_ns = now_ns + HEARTBEAT_EVERY_NS
@@ -111,9 +122,6 @@ class Line(ABC):
 
     @abstractmethod
     def _step(self, now_ns: int) -> None: ...
-
-    @abstractmethod
-    def _abandon(self) -> list[Finished]: ...
 
     @abstractmethod
     def _holds_items(self) -> bool: ...

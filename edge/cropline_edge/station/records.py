@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from typing import Protocol
 
 from cropline_edge.config.schema import Config
 from cropline_edge.core.item import Finished, Record
+from cropline_edge.core.rig import Core
 from cropline_edge.fleet.agent import REPORTED_COUNTS, Agent, LineState
 from cropline_edge.fleet.control import ControlServer
 from cropline_edge.fleet.control_client import Reply
@@ -25,6 +27,15 @@ POLL_EVERY_NS = 100 * MS
 log = logging.getLogger(__name__)
 
 
+class Tape(Protocol):
+    """Records the run, for a replay."""
+
+    @property
+    def problem(self) -> str | None: ...
+
+    def attach(self, core: Core) -> None: ...
+
+
 class Records:
     def __init__(
         self,
@@ -35,12 +46,13 @@ class Records:
         flush_s: float,
         on_record: Callable[[Record], None] = lambda _: None,
         own_uplink: bool = True,
+        tape: Tape | None = None,
     ) -> None:
         """`model` is the config's. Without `own_uplink`, `cropline uplink` is expected to run."""
         station, mqtt = config.station, config.mqtt
         setup = mqtt and uplink_setup(station.name, mqtt, simulated)
         self.alarms_raised: list[str] = []
-        self._on_record = on_record
+        self._on_record, self._tape = on_record, tape
         self._poll_at_ns = 0
         self._condition = Condition(config)
         self._line = LineState(False, {}, {})
@@ -63,6 +75,9 @@ class Records:
             self._uplink = UplinkProcess(setup, station.data_dir, flush_s)
 
     def step(self, finished: list[Finished], line: Line, now_ns: int) -> None:
+        """The first call must come before the line takes a report."""
+        if self._tape and self._applied is None:
+            self._tape.attach(line.core)
         if (now := self.grading.now) is not self._applied:
             if self._applied is None:
                 self._recorder.account_for_off_time(now.labels)
@@ -112,6 +127,8 @@ class Records:
     def _poll(self, line: Line, now_ns: int) -> None:
         alarms, condition = line.alarms, self._condition
         problems = {"disk": self._recorder.problem, "model": self.grading.problem}
+        if self._tape:
+            problems["recording"] = self._tape.problem
         if self._agent:
             problems |= self._agent.problems
         if self._uplink:

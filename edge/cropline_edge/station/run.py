@@ -12,7 +12,7 @@ from cropline_edge.station.daemon import Sink, run_station
 from cropline_edge.station.feeds import open_feeds
 from cropline_edge.station.line import Line
 from cropline_edge.station.preflight import check_files, load_station_model
-from cropline_edge.station.records import Records
+from cropline_edge.station.records import Records, Tape
 from cropline_hardware.units import MS
 from cropline_models.errors import InputError
 
@@ -21,13 +21,17 @@ FLUSH_S = 3.0
 PLAY_AFTER_NS = 500 * MS
 
 
-def run(config: Config, enable: bool, own_uplink: bool = True) -> Counter[str]:
+def run(
+    config: Config, enable: bool, own_uplink: bool = True, tape: Tape | None = None
+) -> Counter[str]:
     """Sort until stopped, and return the counts."""
     model = load_station_model(config)
     # Fruit in a recording are not today's fruit, so their records must not count as such.
     simulated = any(camera.recorded for camera in config.camera)
     with closing(
-        Records(config, model, simulated=simulated, flush_s=FLUSH_S, own_uplink=own_uplink)
+        Records(
+            config, model, simulated=simulated, flush_s=FLUSH_S, own_uplink=own_uplink, tape=tape
+        )
     ) as records:
         run_on_devices(config, records.grading.now.rules, records, enable)
     return records.counts

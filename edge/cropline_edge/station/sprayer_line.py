@@ -7,6 +7,7 @@ from cropline_edge.config.sprayer import FieldCamera, SprayerConfig
 from cropline_edge.core.belt_history import BeltHistory
 from cropline_edge.core.item import Finished, Rule
 from cropline_edge.core.sprayer.boom import Boom
+from cropline_edge.core.sprayer.plants import Box
 from cropline_edge.station.camera_keeper import CameraKeeper
 from cropline_edge.station.camera_post import LOOK_AT_LEAST_EVERY_NS, MAX_UNPLACED_FRAMES
 from cropline_edge.station.classifier import Job
@@ -37,12 +38,13 @@ class FieldPost:
 
 class SprayerLine(Line):
     config: SprayerConfig
+    core: Boom
 
     def __init__(
         self, config: SprayerConfig, rules: dict[int, Rule], ports: Ports, now_ns: int
     ) -> None:
-        super().__init__(config, rules, ports, now_ns)
-        self._boom, self._history = Boom(config, rules[1]), BeltHistory()
+        super().__init__(config, ports, now_ns)
+        self.core, self._history = Boom(config, rules), BeltHistory()
         self._travel = Travel(config.travel, ports.feeds, self.alarms, now_ns)
         pairs = zip(config.camera, self._keepers, strict=True)
         self._posts = [FieldPost(config, camera, keeper) for camera, keeper in pairs]
@@ -51,27 +53,19 @@ class SprayerLine(Line):
         return False  # A recording's last plants never reach the nozzles.
 
     def _on_report(self, report: Report) -> list[Finished]:
-        boom, travel = self._boom, self._travel
-        boom.rule = self.rules[1]
+        boom, travel = self.core, self._travel
         self._history.add(report.at_ns, report.belt_mm)
         travel.on_report(report)
-        allowed = report.line_ok or self.config.station.shadow
-        finished = boom.on_report(report, travel.curvature, allowed and travel.may_spray)
-        if not allowed:
-            boom.cancel()
+        finished = boom.on_report(report, travel.curvature, travel.may_spray)
         if (pivot_rad := travel.take_pivot_rad()) or travel.stale:
-            finished += boom.forget()
-            boom.path.pivot(pivot_rad)
+            finished += boom.on_lost(pivot_rad)
             for post in self._posts:
                 post.last_look = None
         return finished
 
-    def _abandon(self) -> list[Finished]:
-        return self._boom.forget()
-
     def _step(self, now_ns: int) -> None:
         self._command(
-            self._boom.take_commands() + self._travel.step(now_ns, self._boom, self._history)
+            self.core.take_commands(now_ns) + self._travel.step(now_ns, self.core, self._history)
         )
         for post in self._posts:
             post.unplaced += post.keeper.frames(now_ns)
@@ -99,32 +93,39 @@ class SprayerLine(Line):
             boxes = view.tiles(targets.max_plant_mm, odometer_mm)
         else:
             boxes = view.plants(frame.bgr, targets.min_plant_mm, targets.max_plant_mm, odometer_mm)
+        self._account_for_ground(post, travel_mm, now_ns)
+        sighted = [Box(*box) for box in boxes]
+        asked = self.core.on_frame(name, frame.exposed_at_ns, odometer_mm, travel_mm, sighted)
+        for plant, shot, index in asked:
+            box = boxes[index]
+            if self.config.uses_model:
+                shot.picture = view.crop(frame.bgr, box)
+            elif not shot.prediction:
+                self.core.on_classified(plant, shot, plant.rule.classify(None), now_ns)
+            if shot.measuring:
+                shot.pose = plant_shot(view.crop(frame.bgr, box), box, post.camera)
+            if self.config.uses_model or shot.measuring:
+                self._classifier.submit(Job(plant, shot))
+
+    def _account_for_ground(self, post: FieldPost, travel_mm: float, now_ns: int) -> None:
+        assert post.last_look
+        (odometer_mm, look), name = post.last_look, post.camera.name
         tracks = [
-            each
-            for each in post.tracks
-            if view.legible(post.last_look[1], each[0].y_mm, each[0].width_mm)
+            (nozzle, span)
+            for nozzle, span in post.tracks
+            if post.view.legible(look, nozzle.y_mm, nozzle.width_mm)
         ]
         post.illegible_looks = post.illegible_looks + 1 if len(tracks) < len(post.tracks) else 0
         if post.illegible_looks >= ILLEGIBLE_LOOKS:
             message = f"camera {name!r} can't make out the ground. Check its lens and exposure."
             self.alarms.flash(f"illegible:{name}", message, now_ns)
-        for nozzle, (near_mm, far_mm) in tracks if before else ():
+        seen = []
+        for nozzle, (near_mm, far_mm) in tracks if travel_mm else ():
             # Only what two frames have shown counts as inspected.
             start_mm, end_mm = odometer_mm + near_mm, odometer_mm - travel_mm + far_mm
             if start_mm < end_mm:
-                self._boom.coverage.seen(nozzle, (start_mm - nozzle.x_mm, end_mm - nozzle.x_mm))
-        for plant, shot, index in self._boom.on_frame(
-            name, frame.exposed_at_ns, odometer_mm, travel_mm, boxes
-        ):
-            box = boxes[index]
-            if self.config.uses_model:
-                shot.picture = view.crop(frame.bgr, box)
-            elif not shot.prediction:
-                shot.classified(plant.rule.classify(None), now_ns)
-            if plant.rule.measurer and box.whole and not box.at_side:
-                shot.pose = plant_shot(view.crop(frame.bgr, box), box, post.camera)
-            if self.config.uses_model or shot.pose:
-                self._classifier.submit(Job(plant, shot, lambda: None))
+                seen.append((nozzle.pin, (start_mm - nozzle.x_mm, end_mm - nozzle.x_mm)))
+        self.core.on_ground_seen(seen)
 
     def _watch_standing(
         self, post: FieldPost, frame: Frame, odometer_mm: float, now_ns: int

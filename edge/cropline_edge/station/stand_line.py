@@ -26,12 +26,13 @@ def unscaled_scene(camera: CameraSection) -> Scene:
 
 class StandLine(Line):
     config: StandConfig
+    core: Stand
 
     def __init__(
         self, config: StandConfig, rules: dict[int, Rule], ports: Ports, now_ns: int
     ) -> None:
-        super().__init__(config, rules, ports, now_ns)
-        self._stand = Stand(config, rules[1], self.alarms)
+        super().__init__(config, ports, now_ns)
+        self.core = Stand(config, rules, self.alarms)
         self._locators = {
             camera.name: Locator(unscaled_scene(camera), region_of(keeper.background, camera))
             for camera, keeper in zip(config.camera, self._keepers, strict=True)
@@ -40,28 +41,23 @@ class StandLine(Line):
         self._look_at_ns = dict.fromkeys(self._locators, 0)
 
     def _holds_items(self) -> bool:
-        return self._stand.cycle is not None
+        return self.core.cycle is not None
 
     def _on_report(self, report: Report) -> list[Finished]:
-        self._stand.rule = self.rules[1]
-        return self._stand.on_report(report)
-
-    def _abandon(self) -> list[Finished]:
-        return self._stand.abandon()
+        return self.core.on_report(report)
 
     def _step(self, now_ns: int) -> None:
         for camera, keeper in zip(self.config.camera, self._keepers, strict=True):
             for frame in keeper.frames(now_ns):
-                view = self._stand.on_frame(
+                asked = self.core.on_frame(
                     camera.name, frame.exposed_at_ns, frame.spread_ns, now_ns
                 )
-                cycle, picture = self._stand.cycle, region_of(frame.bgr, camera)
-                if cycle and view and self._crop(camera, view, frame.bgr):
-                    keeper.watch.check_blur(view.picture, now_ns)
-                    self._classifier.submit(Job(cycle.item, view, lambda: None))
-                elif not cycle:
-                    self._follow_light(keeper, picture, now_ns)
-        self._command(self._stand.take_commands(now_ns))
+                if asked and self._crop(camera, (job := Job(*asked)).view, frame.bgr):
+                    keeper.watch.check_blur(job.view.picture, now_ns)
+                    self._classifier.submit(job)
+                elif not self.core.cycle:
+                    self._follow_light(keeper, region_of(frame.bgr, camera), now_ns)
+        self._command(self.core.take_commands(now_ns))
 
     def _crop(self, camera: StandCamera, view: View, frame: Bgr) -> bool:
         locator, picture = self._locators.get(camera.name), region_of(frame, camera)
@@ -70,7 +66,7 @@ class StandLine(Line):
             view.picture = picture.copy()
             view.pose = pose and Shot(view.picture, None, pose)
         elif not (blobs := locator.find(picture)):
-            view.problem = "not-found"
+            self.core.on_unusable(view, "not-found")
         else:
             blob = max(blobs, key=lambda each: each.right_mm - each.left_mm)
             whole = not (blob.left_cut or blob.right_cut)
@@ -78,7 +74,7 @@ class StandLine(Line):
                 view.picture = picture[box].copy()
                 view.pose = pose and shot_of(picture, box, locator, pose)
             else:
-                view.problem = "cut-off"
+                self.core.on_unusable(view, "cut-off")
         return view.picture is not None
 
     def _follow_light(self, keeper: CameraKeeper, picture: Bgr, now_ns: int) -> None:

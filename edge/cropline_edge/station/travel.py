@@ -102,7 +102,7 @@ class Travel:
                     self.curvature = 0.0 if on_the_spot else yaw_rad_s / speed_mm_s
                 odometer_mm = history.belt_mm(min(arrived_at_ns - delay_ns, now_ns - 20 * MS))
                 if place and speed_mm_s > MIN_COURSE_SPEED_MM_S and self._forwards and odometer_mm:
-                    boom.globe.fix(boom.path.at(odometer_mm), *place)
+                    boom.on_fix(odometer_mm, place)
         self.curvature *= now_ns < self._yawed_at_ns + self._stale_after_ns
         silent = section.source != "encoder" and now_ns >= self._stale_at_ns
         self.stale |= silent

@@ -1,17 +1,18 @@
 """A sprayer: follows plants on the ground, asks for their views, aims at them and records them."""
 
 import itertools
-from collections.abc import Sequence
 
 from cropline_edge.config.schema import END
 from cropline_edge.config.sprayer import MM_S_PER_KM_H, SprayerConfig
 from cropline_edge.core.item import Finished, Rule, View
+from cropline_edge.core.rig import Core, an_input
 from cropline_edge.core.sprayer.aim import Aim, Shot
 from cropline_edge.core.sprayer.coverage import Coverage
 from cropline_edge.core.sprayer.globe import Globe
 from cropline_edge.core.sprayer.path import Path
-from cropline_edge.core.sprayer.plants import Box, Plant, match
-from cropline_hardware.motion.messages import Command, Outcome, Report, Route
+from cropline_edge.core.sprayer.plants import Box, Plant, match, outlet_for
+from cropline_edge.core.sprayer.spans import Span
+from cropline_hardware.motion.messages import Outcome, Report, Route
 
 # A plant may seem to move by this much of the travel between two frames: tall ones always do.
 SLIP_SHARE, MIN_SLACK_MM = 0.3, 30.0
@@ -19,32 +20,31 @@ SLIP_SHARE, MIN_SLACK_MM = 0.3, 30.0
 ROLL_BACK_MM = 500.0
 
 
-class Boom:
-    def __init__(self, config: SprayerConfig, rule: Rule) -> None:
-        self.rule = rule
+class Boom(Core):
+    config: SprayerConfig
+
+    def __init__(self, config: SprayerConfig, rules: dict[int, Rule]) -> None:
+        super().__init__(config, rules)
         self.path, self.globe = Path(), Globe()
         self.coverage = Coverage(config, self.path, self.globe)
         self.plants: list[Plant] = []
-        self._config, self._aim = config, Aim(config)
+        self._aim = Aim(config)
         self._nozzles = {nozzle.pin: nozzle for nozzle in config.ejector}
         self._min_speed_mm_s = config.travel.min_speed_km_h * MM_S_PER_KM_H
         self._rear_mm = min(nozzle.x_mm for nozzle in config.ejector)
         self._numbers, self._route_numbers = itertools.count(1), itertools.count(1)
         self._routes: dict[int, tuple[Route, Plant]] = {}
         self._last_route: dict[int, int] = {}
-        self._commands: list[Command] = []
         self._furthest_mm = self._nearest_mm = 0.0
         self._speed_mm_s = self._min_speed_mm_s
         self._now_ns = 0
 
-    def take_commands(self) -> list[Command]:
-        commands, self._commands = self._commands, []
-        return commands
-
+    @an_input
     def on_report(self, report: Report, curvature: float, may_spray: bool) -> list[Finished]:
         self._now_ns = report.at_ns
         self.path.advance(report.belt_mm, curvature)
-        spraying = may_spray and report.speed_mm_s >= self._min_speed_mm_s
+        allowed = report.line_ok or self.config.station.shadow
+        spraying = allowed and may_spray and report.speed_mm_s >= self._min_speed_mm_s
         self._speed_mm_s = report.speed_mm_s if spraying else self._speed_mm_s
         for event in report.events:
             if isinstance(event, Outcome) and event.item in self._routes:
@@ -58,7 +58,7 @@ class Boom:
         if spraying:
             self._plan()
         behind_mm = (
-            self._rear_mm - self._config.targets.max_plant_mm - self._config.targets.crop_buffer_mm
+            self._rear_mm - self.config.targets.max_plant_mm - self.config.targets.crop_buffer_mm
         )
         gone = [
             plant
@@ -66,38 +66,62 @@ class Boom:
             if self.path.now.to_local(plant.place).real + plant.half_length_mm < behind_mm
             or abs(plant.place - self.path.now.place) > 50_000
         ]
-        return self._retire([plant for plant in gone if not plant.routes], even_if_short=False)
+        finished = self._retire([plant for plant in gone if not plant.routes], even_if_short=False)
+        if not allowed:
+            self._cancel()
+        return finished
 
+    @an_input
     def on_frame(
         self,
         camera: str,
         exposed_at_ns: int,
         odometer_mm: float,
         travel_mm: float,
-        boxes: Sequence[Box],
+        boxes: list[Box],
     ) -> list[tuple[Plant, View, int]]:
         """Return the views to classify or measure, each with the index of its box."""
-        config, requests = self._config, []
+        config, requests = self.config, []
 
         def new() -> Plant:
-            return Plant(self.rule, camera, config.targets.views, self._now_ns)
+            return Plant(self.rules[1], camera, config.targets.views, self._now_ns)
 
         slack_mm = max(SLIP_SHARE * min(travel_mm, config.targets.max_plant_mm), MIN_SLACK_MM)
         for plant, index in match(self.plants, boxes, self.path.at(odometer_mm), slack_mm, new):
-            if (boxes[index].whole or not config.uses_model) and (view := plant.next_view()):
+            box = boxes[index]
+            measurable = bool(plant.rule.measurer and box.whole and not box.at_side)
+            if (box.whole or not config.uses_model) and (view := plant.next_view()):
                 view.camera = camera
                 view.taken(exposed_at_ns)
-                requests.append((plant, view, index))
-            elif plant.rule.measurer and not config.uses_model and (view := plant.to_measure()):
-                requests.append((plant, view, index))  # Its first frames showed only a part of it.
+            # Or its first frames showed only a part of it.
+            elif config.uses_model or not (measurable and (view := plant.to_measure())):
+                continue
+            view.measuring = measurable
+            requests.append((plant, view, index))
         return requests
 
-    def forget(self) -> list[Finished]:
-        """Give up every plant: the machine has stopped, or no longer knows where it is."""
-        self.cancel()
+    @an_input
+    def on_ground_seen(self, spans_by_pin: list[tuple[int, Span]]) -> None:
+        """Take the stretches of the nozzles' tracks that a camera has inspected."""
+        for pin, span in spans_by_pin:
+            self.coverage.seen(self._nozzles[pin], span)
+
+    @an_input
+    def on_fix(self, odometer_mm: float, place: tuple[float, float, float]) -> None:
+        self.globe.fix(self.path.at(odometer_mm), *place)
+
+    @an_input
+    def on_lost(self, pivot_rad: float) -> list[Finished]:
+        """The machine has turned on the spot, or no longer knows where it is."""
+        finished = self._abandon()
+        self.path.pivot(pivot_rad)
+        return finished
+
+    def _abandon(self) -> list[Finished]:
+        self._cancel()
         return self._retire(self.plants, even_if_short=True)
 
-    def cancel(self) -> None:
+    def _cancel(self) -> None:
         """Call off every pulse, begun or not."""
         for route, _ in list(self._routes.values()):
             assert route.pulse
@@ -106,14 +130,14 @@ class Boom:
             self._on_outcome(Outcome(route.item, 0, None, "stopped", None))
 
     def _plan(self) -> None:
-        config, pose = self._config, self.path.now
+        config, pose = self.config, self.path.now
         waiting = [plant for plant in self.plants if plant.confirmed and not plant.planned]
         for plant in (each for each in waiting if self._aim.due(each, pose, self._speed_mm_s)):
             decision = plant.decide()
             if decision.verdict == "uninspected":
                 continue
             plant.planned, plant.decided_at_ns = True, self._now_ns
-            if decision.verdict == "pass" or not (bank := config.bank_for(decision.label)):
+            if (bank := outlet_for(config, decision)) == END:
                 continue
             # A plant that is not known to be a weed may be the crop.
             others = self.plants if config.targets.mode == "green-on-green" else []
@@ -131,7 +155,7 @@ class Boom:
         if decision.verdict == "uninspected":
             # One in the weed's own place is the weed, seen through a jolt.
             return abs(other.place - weed.place) > min(weed.half_length_mm, weed.half_width_mm)
-        return decision.verdict == "pass" or not self._config.bank_for(decision.label)
+        return outlet_for(self.config, decision) == END
 
     def _send(self, shot: Shot, plant: Plant) -> None:
         pulse, nozzle = shot.pulse, self._nozzles[shot.pulse.pin]
@@ -176,13 +200,12 @@ class Boom:
         # The worst of its nozzles speaks for it.
         unsprayed = Outcome(0, 0, None, None, None)
         outcome = max(plant.outcomes, key=lambda each: each.failure is not None, default=unsprayed)
-        finished = plant.finish(self._config, 1, outcome, None, late=False)
+        finished = plant.finish(self.config, 1, outcome, None, late=False)
         record = finished.record
-        bank = self._config.bank_for(record["label"]) if record["verdict"] == "reject" else None
         if record["verdict"] == "uninspected":
             self.coverage.undecided(plant)
         record.update(
-            planned_outlet=bank or END,
+            planned_outlet=outlet_for(self.config, plant.decide()),
             late=record["late"] or plant.late,
             spared=plant.spared,
             place=self.globe.degrees(plant.place),

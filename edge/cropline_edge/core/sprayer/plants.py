@@ -1,11 +1,14 @@
 """Gives each plant one identity, however many frames and cameras show it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple
 
+from cropline_edge.config.schema import END
+from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.core.item import Item, Rule, View
 from cropline_edge.core.sprayer.path import Pose
 from cropline_hardware.motion.messages import Outcome
+from cropline_models.fusion import Decision
 
 # One frame alone may show a glint or a blown leaf.
 SIGHTINGS_TO_CONFIRM = 2
@@ -14,19 +17,15 @@ MIN_OVERLAP = 0.4
 MIN_KEPT_SHARE = 0.7
 
 
-class Box(Protocol):
-    @property
-    def x_mm(self) -> float: ...
-    @property
-    def y_mm(self) -> float: ...
-    @property
-    def half_length_mm(self) -> float: ...
-    @property
-    def half_width_mm(self) -> float: ...
-    @property
-    def whole(self) -> bool: ...
-    @property
-    def at_side(self) -> bool: ...
+class Box(NamedTuple):
+    """A plant in one frame. One that is not whole goes on beyond the near or far edge."""
+
+    x_mm: float
+    y_mm: float
+    half_length_mm: float
+    half_width_mm: float
+    whole: bool
+    at_side: bool
 
 
 class Plant(Item):
@@ -47,7 +46,14 @@ class Plant(Item):
         return next((view for view in self.views.values() if view.problem == "no-frame"), None)
 
     def to_measure(self) -> View | None:
-        return next((v for v in self.views.values() if v.pose is None and v.measured is None), None)
+        return next(
+            (v for v in self.views.values() if not v.measuring and v.measured is None), None
+        )
+
+
+def outlet_for(config: SprayerConfig, decision: Decision) -> str:
+    """The bank that sprays such a plant, or the end for one that is left alone."""
+    return (decision.verdict == "reject" and config.bank_for(decision.label)) or END
 
 
 def match(

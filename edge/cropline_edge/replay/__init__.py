@@ -1,0 +1,1 @@
+"""Records what a rig's core was told, and tells it again."""
