@@ -2,6 +2,7 @@
 
 import copy
 import tomllib
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import tomlkit
 
 from cropline_edge.config.load import parse_config
 from cropline_edge.config.template import template
+from cropline_edge.replay.recording import Recording
+from cropline_edge.replay.writer import Writer
 from cropline_edge.sim.faults import Fault
 from cropline_edge.sim.rendered import RenderedProduce
 from cropline_edge.sim.simulation import Simulation, plant_for, simulated
@@ -55,6 +58,14 @@ def ejector(pin, **changes):
     return table()["ejector"][0] | {"pin": pin} | changes
 
 
+TWO_LANES = {
+    "belt.lanes": 2,
+    "model.view_ms": 5,
+    "photo_eye": [{"pin": 5, "active": "low", "position_mm": 0, "lane": 2}],
+    "ejector": [ejector(17), ejector(18, lane=2, position_mm=600)],
+}
+
+
 @dataclass
 class Run:
     plant: object
@@ -74,11 +85,26 @@ def simulate(folder, model, changes=None, *, items=60, faults=(), seed=0, tamper
     simulation, records = Simulation(plant, model), []
     if tamper:
         tamper(simulation)
+    transitions, follow = [], simulation.on_transitions
+    simulation.on_transitions = lambda news: transitions.extend(news) or follow(news)
     summary = simulation.run(realtime, records.append)
     if station.rig == "sprayer":
-        return Run(plant, summary, records, simulation.transitions, {}, {})
-    landed = plant.landings(simulation.transitions)
-    return Run(plant, summary, records, simulation.transitions, landed, simulation.score.claims)
+        return Run(plant, summary, records, transitions, {}, {})
+    landed = dict(zip(plant.fruit, plant.landings(), strict=True))
+    claims = zip(plant.fruit, simulation.score.claims, strict=True)
+    return Run(plant, summary, records, transitions, landed, {f: c for f, c in claims if c})
+
+
+def recorded(folder, model, changes=None, *, tamper=None, max_mb=100, **options):
+    """Simulate, and leave the recording in `folder / "001"`."""
+    with closing(Writer(folder, max_mb, realtime=False)) as writer:
+
+        def record(simulation):
+            simulation.tape = Recording(writer)
+            if tamper:
+                tamper(simulation)
+
+        return simulate(folder, model, changes, tamper=record, **options)
 
 
 def refilmed(change):

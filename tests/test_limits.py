@@ -78,6 +78,8 @@ CONSTANTS_BY_ROW = {
     "Items to sample": "edge.fleet.agent: MAX_WAITING_ITEMS",
     "Samples": "edge.journal.samples: MAX_WAITING_ITEMS MAX_STORED_SAMPLES",
     "Acknowledgements": "cloud_sync.device.uplink: MAX_ACKS_AHEAD",
+    "Inputs for a": "edge.replay.writer: MAX_WAITING_ENTRIES",
+    "Views for a recording": "edge.replay.writer: MAX_WAITING_VIEW_BYTES",
     "Items that `collect`": "edge.commission.collect: MAX_WAITING_ITEMS",
 }
 

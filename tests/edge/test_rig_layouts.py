@@ -3,24 +3,13 @@
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import rigs
-from cropline_edge.sim import simulation as simulation_module
-from cropline_edge.sim.faults import BELT_FAULTS
 from cropline_edge.sim.plant import FLOOR
-from cropline_edge.sim.virtual import run_virtual
 from cropline_hardware.units import MS
-from rigs import NO_EYE, simulate
+from rigs import NO_EYE, TWO_LANES, simulate
 
 TOP = rigs.table()["camera"][0]
-TWO_LANES = {
-    "belt.lanes": 2,
-    "model.view_ms": 5,
-    "photo_eye": [{"pin": 5, "active": "low", "position_mm": 0, "lane": 2}],
-    "ejector": [rigs.ejector(17), rigs.ejector(18, lane=2, position_mm=600)],
-}
 LAYOUTS = {
     "two lanes": TWO_LANES,
     "two lanes, swapped in one camera": TWO_LANES | {"camera.1.lanes": [2, 1]},
@@ -93,37 +82,12 @@ def test_a_crashing_model_passes_nothing_and_stops_the_feed(tmp_path, demo_model
 
 
 @pytest.mark.parametrize(("delay_ms", "expected"), [(100, FLOOR), (400, "reject")])
-def test_the_judge_notices_a_mistimed_valve(tmp_path, demo_model, monkeypatch, delay_ms, expected):
-    def delayed(*arguments):
-        return [t._replace(at_ns=t.at_ns + delay_ms * MS) for t in run_virtual(*arguments)]
+def test_the_judge_notices_a_mistimed_valve(tmp_path, demo_model, delay_ms, expected):
+    def delay(simulation):
+        simulation.on_transitions = lambda transitions: simulation.plant.follow(
+            [t._replace(at_ns=t.at_ns + delay_ms * MS) for t in transitions]
+        )
 
-    monkeypatch.setattr(simulation_module, "run_virtual", delayed)
-    run = simulate(tmp_path, demo_model)
+    run = simulate(tmp_path, demo_model, tamper=delay)
     assert run.summary["misrouted"] > 5
     assert expected in run.landed.values()
-
-
-@settings(max_examples=15)
-@given(
-    seed=st.integers(0, 10_000),
-    faults=st.sets(st.sampled_from(BELT_FAULTS)),
-    finder=st.sampled_from([{}, NO_EYE, TWO_LANES]),
-    speed_mm_s=st.sampled_from([300, 700]),
-)
-def test_any_mix_of_faults_leaves_true_records(
-    tmp_path_factory, demo_model, seed, faults, finder, speed_mm_s
-):
-    changes = finder | {"belt.speed_mm_s": speed_mm_s}
-    folder = tmp_path_factory.mktemp("run")
-    run = simulate(folder, demo_model, changes, items=25, faults=faults, seed=seed)
-    assert (run.summary["misrouted"], run.summary["phantoms"]) == (0, 0)
-
-
-@pytest.mark.soak
-@pytest.mark.parametrize("finder", [{}, NO_EYE, TWO_LANES], ids=["eye", "vision", "two lanes"])
-def test_ten_thousand_items_with_stalls_stops_and_speed_changes(tmp_path, demo_model, finder):
-    faults = ["stall", "belt-stop", "speed-change"]
-    changes = finder | {"belt.speed_mm_s": 600}
-    summary = simulate(tmp_path, demo_model, changes, items=10_000, faults=faults).summary
-    assert (summary["records"], summary["misrouted"]) == (10_000, 0)
-    assert summary["late"] > 0

@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import re
+from bisect import bisect_left
 from contextlib import closing
 from dataclasses import replace
 from random import Random
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 import rigs
 from cropline_edge.demo.model import cached_demo_model
 from cropline_edge.sim.field import feeds
-from cropline_edge.sim.field.drive import Drive
+from cropline_edge.sim.field.drive import STEP_S, Drive
 from cropline_edge.sim.produce import Fruit
 from cropline_edge.station.any_green import AnyGreen
 from cropline_edge.station.rules import rules_by_lane
@@ -109,7 +110,7 @@ def test_13_two_weeds_close_together_are_both_hit_on_time(tmp_path):
     changes = {"travel.speed_km_h": 2, "camera.0.x_mm": 300, "camera.0.tilt_deg": 0}
     weeds = [(x_mm, 62.5, 40, "vegetation") for x_mm in (3000, 3200)]
     run = spray(tmp_path, changes, tamper=sown(*weeds, speed_km_h=2))
-    under_camera_s = run.plant._s_at(3000 - 300)
+    under_camera_s = STEP_S * bisect_left(run.plant.drive.travel_mm, 3000 - 300)
     times_s = [at_s - under_camera_s for at_s in valve_times_s(run)]
     # Each is 20 mm to its edge, and 30 mm of margin; the valve's lags are 40 and 45 ms.
     expected_s = [

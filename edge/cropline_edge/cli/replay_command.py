@@ -141,6 +141,8 @@ def _warn_of_gaps(trial: dict[str, Any]) -> None:
 
 
 def _print_summary(summary: dict[str, Any], packs: bool) -> None:
+    from cropline_edge.replay.entries import STOPPED
+
     print(
         "{items} items: {passed} passed, {rejected} rejected, {uninspected} uninspected.".format(
             **summary
@@ -152,10 +154,9 @@ def _print_summary(summary: dict[str, Any], packs: bool) -> None:
             "Recorded: {recorded}\nReplayed: {replayed}".format(**summary, **difference)
         )
     else:
-        print(
-            "All {inputs} inputs gave the recorded commands and records. "
-            "{recording} ends because {ending}.".format(**summary)
-        )
+        print("All {inputs} inputs gave the recorded commands and records.".format(**summary))
+        if summary["ending"] != STOPPED:
+            print("The recording ends early: {ending}.".format(**summary))
     if summary["crash"]:
         print("The core {crash}.".format(**summary))
     if summary["trial"] and summary["trial"]["items"]:

@@ -32,7 +32,7 @@ def simulate(
     ] = None,
     fault: Annotated[list[Fault] | None, typer.Option(help="May be repeated.")] = None,
     rate: Annotated[
-        float | None, typer.Option(min=0.01, help="Items a second, over all lanes.")
+        float | None, typer.Option(min=0.01, max=1000, help="Items a second, over all lanes.")
     ] = None,
     realtime: Annotated[
         bool, typer.Option("--realtime", help="Use the real processes and the real clock.")
@@ -64,7 +64,13 @@ def simulate(
     from cropline_edge.fleet.state import Order
     from cropline_edge.sim.carried import CarriedProduce
     from cropline_edge.sim.rendered import RenderedProduce
-    from cropline_edge.sim.simulation import Simulation, plant_for, simulated, with_modbus
+    from cropline_edge.sim.simulation import (
+        Simulation,
+        plant_for,
+        require_own_folder,
+        simulated,
+        with_modbus,
+    )
     from cropline_edge.station.any_green import AnyGreen
     from cropline_models import Model, load
 
@@ -72,6 +78,7 @@ def simulate(
     with tempfile.TemporaryDirectory() as scratch:
         real = load_config(path)
         config = simulated(real, out or Path(scratch), broker)
+        require_own_folder(config)
         if modbus:
             config = with_modbus(config, real.modbus, modbus)
         if recipe:
@@ -101,7 +108,7 @@ def simulate(
         # What a server chose in an earlier run in this folder holds, as on a real station.
         choices = {"recipe": recipe, "lot": lot, "shift": shift}
         given = {key: name for key, name in choices.items() if name is not None or not broker}
-        simulation.choices = Order.changes_in(given)
+        simulation.choices = Order.changes_in(given if broker else given | {"paused": False})
         with (
             recording_in(record, record_mb, realtime) as simulation.tape,
             Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
@@ -126,12 +133,23 @@ def print_summary(summary: dict[str, Any], as_json: bool) -> None:
             "{targets} targets: {hit:.1%} hit; {wasted:.1%} of the spray wasted.".format(**summary)
         )
         print(ground_sentence(summary))
-        return
+    else:
+        _print_fruit(summary)
+    for message in summary["alarms"]:
+        print("Alarm:", message)
+
+
+def _print_fruit(summary: dict[str, Any]) -> None:
     print(
         "{items} items: {passed} passed, {rejected} rejected, {uninspected} uninspected; "
         "{late} late, {misrouted} misrouted.\n"
         "Good fruit lost: {good_lost:.1%}. Bad fruit passed: {bad_passed:.1%}.".format(**summary)
     )
+    if summary["unrecorded"]:
+        print(
+            "{unrecorded} of the misrouted have no record, since nothing saw them. The simulated "
+            "belt runs on when line OK drops.".format(**summary)
+        )
     if summary["grades"].keys() - {"pass", "reject", "uninspected"}:
         print("Grades:", ", ".join(f"{n} {name}" for name, n in summary["grades"].items()) + ".")
     if summary["diameter_error_mm"] is not None:

@@ -1,5 +1,6 @@
 """`init`, `check`, `run` and `journal`."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +13,7 @@ from cropline_edge.cli.replay_command import RECORD_MB, RecordFolder, RecordLimi
 from cropline_models.errors import InputError
 
 if TYPE_CHECKING:
+    from cropline_edge.config.schema import Config
     from cropline_edge.journal.store import Journal
 
 app = typer.Typer()
@@ -51,11 +53,9 @@ def init(
 @app.command()
 def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
     """Check a config, its model and its recipes, or one recipe alone. Nothing moves."""
-    from cropline_edge.config.conveyor import ConveyorConfig
     from cropline_edge.config.load import load_config
     from cropline_edge.config.pace import pace_of
     from cropline_edge.config.recipe import RecipeFile
-    from cropline_edge.config.toml_file import read_toml
     from cropline_edge.station.preflight import (
         check_files,
         check_recipes,
@@ -63,6 +63,7 @@ def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
         missing_for_run,
     )
     from cropline_edge.station.rules import rules_by_lane
+    from cropline_models.toml_file import read_toml
 
     table = read_toml(path)
     if not table.keys() & {"rig", "station"} and table.keys() & RecipeFile.model_fields.keys() - {
@@ -92,18 +93,26 @@ def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
                 **lane
             )
         )
-    if not config.uses_model:
-        print("It sprays every green plant, crops too.")
-    for number in config.lanes if isinstance(config, ConveyorConfig) else ():
-        if not config.eye_on(number) and len(config.cameras_over(number)) == 1:
-            print(
-                f"Lane {number} has one camera and no photo-eye. If that camera fails, fruit pass "
-                "unseen and unsorted until line OK has stopped the belt."
-            )
+    for caution in _cautions(config):
+        print(caution)
     if names:
         print(f"Its recipes are valid: {', '.join(names)}.")
     if missing:
         print("Still needed for `cropline run`:", *missing, sep="\n  ")
+
+
+def _cautions(config: "Config") -> Iterator[str]:
+    from cropline_edge.config.conveyor import ConveyorConfig
+
+    if not config.uses_model:
+        yield "It sprays every green plant, crops too."
+    if isinstance(config, ConveyorConfig):
+        for lane in config.lanes:
+            if not config.eye_on(lane) and len(config.cameras_over(lane)) == 1:
+                yield (
+                    f"Lane {lane} has one camera and no photo-eye. If that camera fails, fruit "
+                    "pass unseen and unsorted until line OK has stopped the belt."
+                )
 
 
 def _check_recipe_alone(path: Path, as_json: bool) -> None:

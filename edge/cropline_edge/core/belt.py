@@ -35,6 +35,7 @@ class Belt(Core):
 
     def _reconsider(self, item: Item) -> None:
         assert isinstance(item, BeltItem)
+        item.graded = None
         self.lanes[item.lane].route(item)
 
     def _abandon(self) -> list[Finished]:

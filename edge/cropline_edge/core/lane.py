@@ -32,6 +32,7 @@ class BeltItem(Item):
         self.lane, self.track = lane, track
         self.outlets: list[str] = []  # One for each revision of its route.
         self.routed_span_mm = (0.0, 0.0)
+        self.graded: tuple[str | None, str] | None = None  # A doubt, and the outlet with that.
 
     @property
     def doubt(self) -> str | None:
@@ -172,10 +173,13 @@ class Lane:
 
     def route(self, item: BeltItem) -> None:
         """Send the item's route again, if what is known of it has changed that."""
-        track, verdict = item.track, item.decide(item.doubt).verdict
-        if verdict != "uninspected" and item.decided_at_ns is None:
-            item.decided_at_ns = self._now_ns
-        outlet, (head_mm, tail_mm) = item.grade(item.doubt).outlet, item.routed_span_mm
+        track, doubt = item.track, item.doubt
+        # Most calls follow only the item's place, and grading is dear.
+        if item.graded is None or item.graded[0] != doubt:
+            item.graded = doubt, item.grade(doubt).outlet
+            if item.decided_at_ns is None and item.decide(doubt).verdict != "uninspected":
+                item.decided_at_ns = self._now_ns
+        outlet, (head_mm, tail_mm) = item.graded[1], item.routed_span_mm
         moved_mm = max(abs(track.head_mm - head_mm), abs(track.tail_mm - tail_mm))
         if item.outlets[-1:] == [outlet] and moved_mm < REROUTE_MM:
             return

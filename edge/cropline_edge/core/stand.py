@@ -76,7 +76,7 @@ class Stand(Core):
         ended_ns = min(exposed_at_ns + spread_ns, now_ns)
         if view := self.cycle.view_in(camera, exposed_at_ns - spread_ns, ended_ns):
             view.taken(exposed_at_ns)
-        return view and (self.cycle.item, view)
+        return (self.cycle.item, view) if view else None
 
     def _advance(self, now_ns: int) -> None:
         if self.cycle and (turn := self.cycle.advance(now_ns)):

@@ -59,7 +59,7 @@ class Track:
         self.between_mm = (-math.inf, math.inf)
         self.necks_mm: deque[float] = deque(maxlen=12)  # Where cameras have lately seen two fruit.
         self.viewed = False
-        self._items = items
+        self._items, self._longest_mm = items, items.max_length_mm * LENGTH_TOLERANCE
         # The last three of each, so that one bad frame changes nothing.
         self._heads_mm: deque[float] = deque(maxlen=3)
         self._tails: deque[tuple[float, bool]] = deque(maxlen=3)
@@ -80,17 +80,19 @@ class Track:
 
     @property
     def double(self) -> bool:
-        if self.shadow:
+        if self.shadow and self.tail_mm - self.head_mm > self._longest_mm:
+            return True
+        if self.shadow and self.shadow.glints_mm:
             head_mm, tail_mm = self._share_of(self.shadow)
             item_mm = 0.8 * self._items.min_length_mm
-            glint = any(
-                head_mm + item_mm <= mm <= tail_mm - item_mm for mm in self.shadow.glints_mm
-            )
-            if Sighting(self.head_mm, self.tail_mm, waisted=glint).looks_double(self._items):
-                return True
+            for glint_mm in self.shadow.glints_mm:
+                if head_mm + item_mm <= glint_mm <= tail_mm - item_mm:
+                    return True
         return 2 * sum(self._double_votes) > len(self._double_votes)
 
     def overlaps(self, other: Sighting | Shadow) -> bool:
+        if other.head_mm >= self.tail_mm or other.tail_mm <= self.head_mm:
+            return False
         shared_mm = min(self.tail_mm, other.tail_mm) - max(self.head_mm, other.head_mm)
         shorter_mm = min(self.tail_mm - self.head_mm, other.tail_mm - other.head_mm)
         return shared_mm > MIN_OVERLAP * shorter_mm

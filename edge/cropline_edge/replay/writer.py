@@ -50,6 +50,7 @@ class Writer:
         self._views: deque[tuple[str, Bgr]] = deque()
         self._view_bytes_in = self._view_bytes_out = 0  # Each has one thread that adds to it.
         self._file: gzip.GzipFile | None = None
+        self._file_bytes = 0
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_writing, name="recording", daemon=True)
         self._realtime = realtime
@@ -115,11 +116,11 @@ class Writer:
             self.ended = self.ended or "the disk was nearly full"
         text = "".join(f"{self._entries.popleft()}\n" for _ in range(len(self._entries)))
         self._file = self._file or gzip.GzipFile(self.path / INPUTS_NAME, "xb", compresslevel=1)
-        assert self._file.fileobj
-        before_bytes = self._file.fileobj.tell()
         self._file.write(text.encode())
         self._file.flush()  # So that what a killed station leaves can be read up to here.
-        self._used_bytes += self._file.fileobj.tell() - before_bytes
+        size_bytes = (self.path / INPUTS_NAME).stat().st_size
+        self._used_bytes += size_bytes - self._file_bytes
+        self._file_bytes = size_bytes
 
     def _write_view(self, name: str, bgr: Bgr) -> None:
         self._view_bytes_out += bgr.nbytes

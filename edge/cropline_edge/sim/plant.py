@@ -1,7 +1,7 @@
 """What the simulator needs of any plant. Its times run from its own start."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, Protocol
 
 from cropline_edge.config.schema import CameraSection, Config
@@ -18,6 +18,8 @@ from cropline_hardware.units import Clock
 from cropline_models.errors import InputError
 
 FLOOR = "the floor"  # Where a spilled fruit lands. No outlet can have this name.
+
+Follow = Callable[[list[Transition]], None]
 
 
 class Wires(Protocol):
@@ -51,9 +53,9 @@ class Plant(ABC):
         """The operator has closed the guard and turned the switch on."""
         return [each.pin for each in (self.config.guard, self.config.enable_switch) if each]
 
+    @abstractmethod
     def follow(self, transitions: list[Transition]) -> None:
-        """Take the station's newest output transitions, if the plant answers them."""
-        return
+        """Take the station's newest output transitions. Nothing keeps them, as runs can be long."""
 
     @abstractmethod
     def finished(self, at_s: float) -> bool: ...
@@ -65,7 +67,7 @@ class Plant(ABC):
 class Tally(Protocol):
     def add(self, record: Record) -> None: ...
 
-    def summary(self, transitions: list[Transition]) -> dict[str, Any]: ...
+    def summary(self) -> dict[str, Any]: ...
 
 
 class FruitPlant(Plant):
@@ -79,8 +81,8 @@ class FruitPlant(Plant):
         """Return the fruit that a record is about."""
 
     @abstractmethod
-    def landings(self, transitions: list[Transition]) -> dict[Fruit, str]:
-        """Work out where each fruit physically went."""
+    def landings(self) -> list[str]:
+        """Return where each fruit physically went, by its number."""
 
     @abstractmethod
     def figures(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from cropline_edge.core.item import Rule
 from cropline_edge.sim.camera import READOUT_FRAMES, SPREAD_NS, SimulatedView
 from cropline_edge.sim.inference_faults import delays_s
 from cropline_edge.sim.logged_gpio import logged_plant_gpio
-from cropline_edge.sim.plant import Plant
+from cropline_edge.sim.plant import Follow, Plant
 from cropline_edge.station.daemon import Attend, run_station
 from cropline_edge.station.line import Line
 from cropline_edge.station.records import Records
@@ -50,9 +50,8 @@ class RealtimeCamera:
 
 
 def run_realtime(
-    plant: Plant, rules: dict[int, Rule], records: Records, attend: Attend
-) -> list[Transition]:
-    """Return the output transitions, timed from the belt's start."""
+    plant: Plant, rules: dict[int, Rule], records: Records, attend: Attend, follow: Follow
+) -> None:
     config, delays, stalled = plant.config, delays_s(plant), threading.Lock()
 
     def hinder() -> None:
@@ -63,20 +62,18 @@ def run_realtime(
     views = [plant.view(camera) for camera in config.camera]
     log = config.station.data_dir / GPIO_LOG
     log.write_bytes(b"")
+    wires = plant.wires()
     start_ns = time.monotonic_ns() + START_AFTER_NS
-    transitions: list[Transition] = []
 
     def follow_outputs() -> None:
         rows = (line.split() for line in written.readlines())
-        news = [Transition(int(ns) - start_ns, int(pin), on == "1") for ns, pin, on in rows]
-        transitions.extend(news)
-        plant.follow(news)
+        follow([Transition(int(ns) - start_ns, int(pin), on == "1") for ns, pin, on in rows])
 
     def follow_and_attend(line: Line, now_ns: int) -> bool:
         follow_outputs()
         return attend(line, now_ns - start_ns)
 
-    open_gpio = partial(logged_plant_gpio, plant.wires().connect, log, start_ns)
+    open_gpio = partial(logged_plant_gpio, wires.connect, log, start_ns)
     open_cameras: list[OpenCamera] = [partial(RealtimeCamera, view, start_ns) for view in views]
     with log.open() as written:
         run_station(
@@ -90,4 +87,3 @@ def run_realtime(
             hinder,
         )
         follow_outputs()
-    return transitions

@@ -4,9 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cropline_edge.core.item import Record
-from cropline_edge.sim.produce import Fruit
 from cropline_edge.sim.rendered import RenderedProduce
-from cropline_hardware.gpio.fake import Transition
 
 if TYPE_CHECKING:
     from cropline_edge.sim.plant import FruitPlant
@@ -24,16 +22,22 @@ class Claim(NamedTuple):
 
 class Score:
     def __init__(self, plant: "FruitPlant") -> None:
-        self.claims: dict[Fruit, Claim] = {}
+        self.claims: list[Claim | None] = [None] * len(plant.fruit)
+        """By the fruit's number."""
+        self._kinds: dict[Claim, Claim] = {}  # There are few, so fruit share them.
         self.counts: Counter[str] = Counter()
         self._plant = plant
         self._grades: Counter[str] = Counter()
-        self._valve_late_ms: list[float] = []
+        self._valve_late_ms: Counter[float] = Counter()
         self._diameter_error_mm: float | None = None
 
     def add(self, record: Record) -> None:
-        unclaimed = [fruit for fruit in self._plant.fruit_of(record) if fruit not in self.claims]
-        self.claims |= dict.fromkeys(unclaimed, Claim(*(record[key] for key in Claim._fields)))
+        unclaimed = [
+            fruit for fruit in self._plant.fruit_of(record) if not self.claims[fruit.number]
+        ]
+        claim = Claim(*(record[key] for key in Claim._fields))
+        for fruit in unclaimed:
+            self.claims[fruit.number] = self._kinds.setdefault(claim, claim)
         self.counts.update(records=1, doubles=record.get("double", False), phantoms=not unclaimed)
         self.counts[record["verdict"]] += len(unclaimed)
         self._grades[record["grade"]] += len(unclaimed)
@@ -44,34 +48,44 @@ class Score:
             error_mm = round(abs(diameter_mm - unclaimed[0].length_mm), 2)
             self._diameter_error_mm = max(self._diameter_error_mm or 0, error_mm)
         if record["timings"]["valve_late_ms"] is not None:
-            self._valve_late_ms.append(record["timings"]["valve_late_ms"])
+            self._valve_late_ms[record["timings"]["valve_late_ms"]] += 1
 
-    def summary(self, transitions: list[Transition]) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         """Count fruit, not records, except for `records`, `doubles` and `phantoms`."""
-        config, claims, landed = self._plant.config, self.claims, self._plant.landings(transitions)
-        misrouted = [f for f in landed if f not in claims or claims[f].outlet != landed[f]]
-        if config.station.shadow:  # Nothing fires, so judge what would have.
-            landed = landed | {f: claims[f].planned_outlet for f in landed if f in claims}
-        packed = {claim.planned_outlet for claim in claims.values() if claim.sells}
+        plant, config = self._plant, self._plant.config
+        packed = {claim.planned_outlet for claim in self._kinds if claim.sells}
         packed = packed or {config.outlets.passed}
-        lateness_ms = sorted(self._valve_late_ms)
+        misrouted, fates = 0, Counter[tuple[bool, bool]]()
+        for fruit, claim, place in zip(plant.fruit, self.claims, plant.landings(), strict=True):
+            misrouted += not claim or claim.outlet != place
+            # In shadow mode nothing fires, so judge what would have.
+            judged = claim.planned_outlet if claim and config.station.shadow else place
+            fates[fruit.good, judged in packed] += 1
         return {
-            "items": len(landed),
+            "items": len(plant.fruit),
             "passed": self.counts["pass"],
             "rejected": self.counts["reject"],
             "uninspected": self.counts["uninspected"],
             "grades": dict(self._grades.most_common()),
             "late": self.counts["late"],
-            "misrouted": len(misrouted),
-            "unrecorded": sum(fruit not in claims for fruit in landed),
-            "good_lost": _share([place not in packed for f, place in landed.items() if f.good]),
-            "bad_passed": _share([place in packed for f, place in landed.items() if not f.good]),
+            "misrouted": misrouted,
+            "unrecorded": self.claims.count(None),
+            "good_lost": _share(fates[True, False], fates[True, True]),
+            "bad_passed": _share(fates[False, True], fates[False, False]),
             **{key: int(self.counts[key]) for key in ("records", "doubles", "phantoms")},
-            "valve_late_p99_ms": lateness_ms[int(0.99 * len(lateness_ms))] if lateness_ms else None,
+            "valve_late_p99_ms": p99(self._valve_late_ms),
             "diameter_error_mm": self._diameter_error_mm,
-            **self._plant.figures(),
+            **plant.figures(),
         }
 
 
-def _share(flags: list[bool]) -> float:
-    return sum(flags) / len(flags) if flags else 0.0
+def p99(counts: Counter[float]) -> float | None:
+    below = int(0.99 * counts.total())
+    for value in sorted(counts):
+        if (below := below - counts[value]) < 0:
+            return value
+    return None
+
+
+def _share(these: int, others: int) -> float:
+    return these / (these + others) if these else 0.0

@@ -1,5 +1,6 @@
 """One run of a config against a plant, from the first fruit to the summary."""
 
+import json
 from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
@@ -15,18 +16,17 @@ from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.config.stand import StandConfig
 from cropline_edge.core.item import Record
 from cropline_edge.fleet.control import obey
-from cropline_edge.journal.store import Journal
+from cropline_edge.journal.store import FILE_NAME, Journal
 from cropline_edge.sim.conveyor.plant import ConveyorPlant
 from cropline_edge.sim.faults import Fault
 from cropline_edge.sim.field.plant import FieldPlant
-from cropline_edge.sim.plant import Plant
+from cropline_edge.sim.plant import Follow, Plant
 from cropline_edge.sim.produce import Produce
 from cropline_edge.sim.realtime import run_realtime
 from cropline_edge.sim.stand.plant import StandPlant
 from cropline_edge.sim.virtual import run_virtual
 from cropline_edge.station.line import Line
 from cropline_edge.station.records import Records, Tape
-from cropline_hardware.gpio.fake import Transition
 from cropline_hardware.units import SECOND
 from cropline_models.errors import InputError
 from cropline_models.model import Model
@@ -66,6 +66,17 @@ def simulated(config: AnyConfig, data_dir: Path, broker: str | None = None) -> A
     return config.model_copy(update=changes)
 
 
+def require_own_folder(config: Config) -> None:
+    """Records of two stations in one journal would be reported as one's."""
+    folder = config.station.data_dir
+    if not (folder / FILE_NAME).exists():
+        return
+    with closing(Journal(folder)) as journal:
+        for name in [json.loads(text)["station"] for text in journal.records(1)]:
+            if name != config.station.name:
+                raise InputError(f"{folder} holds the records of {name}. Choose another folder.")
+
+
 def with_modbus(config: AnyConfig, real: ModbusSection | None, port: int) -> AnyConfig:
     """Without a [modbus] table, only this computer can connect, and it may write."""
     local = ModbusSection(host="127.0.0.1", port=port, write_from=["127.0.0.1"])
@@ -93,8 +104,8 @@ def plant_for(
 class Simulation:
     def __init__(self, plant: Plant, model: Model) -> None:
         self.plant, self.model = plant, model
-        self.score = plant.score()
-        self.transitions: list[Transition] = []
+        self.on_transitions: Follow = plant.follow
+        """Takes the outputs' transitions as they come, timed from the plant's start."""
         self.choices: dict[str, Any] = {}
         """The recipe, lot and shift to start with."""
         self.tape: Tape | None = None
@@ -104,6 +115,7 @@ class Simulation:
         self, realtime: bool = False, on_record: Callable[[Record], None] = lambda _: None
     ) -> dict[str, Any]:
         plant, config, model = self.plant, self.plant.config, self.model
+        self.score = plant.score()
 
         def observe(record: Record) -> None:
             self.score.add(record)
@@ -121,10 +133,10 @@ class Simulation:
                         cv2.imencode(".png", plant.view(camera).backdrop())[1].tobytes()
                     )
             runner = run_realtime if realtime else run_virtual
-            self.transitions = runner(plant, rules, records, self._attend)
+            runner(plant, rules, records, self._attend, self.on_transitions)
         if not self._complete:
             raise KeyboardInterrupt  # Half a run can't be judged.
-        summary = self.score.summary(self.transitions)
+        summary = self.score.summary()
         summary["alarms"] = records.alarms_raised
         if config.mqtt:
             with closing(Journal(config.station.data_dir)) as journal:

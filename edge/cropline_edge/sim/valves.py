@@ -1,7 +1,8 @@
 """When something really comes out of a valve."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from random import Random
+from typing import Generic, TypeVar
 
 from cropline_edge.config.conveyor import BeltEjector
 from cropline_edge.config.sprayer import Nozzle
@@ -10,15 +11,22 @@ from cropline_hardware.units import SECOND
 
 LAG_JITTER = 0.05
 
+Valve = TypeVar("Valve", BeltEjector, Nozzle)
 
-def flowing_s(
-    seed: int, valve: BeltEjector | Nozzle, transitions: list[Transition]
-) -> Iterator[tuple[float, float]]:
-    rng = Random(f"lag {seed} {valve.pin}")
-    times_s = []
-    for transition in filter(lambda each: each.pin == valve.pin, transitions):
-        lag_ms = valve.open_lag_ms if transition.active else valve.close_lag_ms
-        times_s.append(
-            transition.at_ns / SECOND + lag_ms / 1000 * rng.uniform(1 - LAG_JITTER, 1 + LAG_JITTER)
-        )
-    return (span for span in zip(times_s[::2], times_s[1::2], strict=True) if span[1] >= span[0])
+
+class Flows(Generic[Valve]):
+    def __init__(self, seed: int, valves: Iterable[Valve]) -> None:
+        self._valves: dict[int, Valve] = {valve.pin: valve for valve in valves}
+        self._rngs = {pin: Random(f"lag {seed} {pin}") for pin in self._valves}
+        self._since_s: dict[int, float] = {}
+
+    def ended_by(self, transitions: list[Transition]) -> Iterator[tuple[Valve, float, float]]:
+        """Take the newest transitions. Yield each flow that they end, from and to in seconds."""
+        for at_ns, pin, active in (each for each in transitions if each.pin in self._valves):
+            valve, jitter = self._valves[pin], self._rngs[pin].uniform(-LAG_JITTER, LAG_JITTER)
+            lag_ms = valve.open_lag_ms if active else valve.close_lag_ms
+            at_s = at_ns / SECOND + lag_ms / 1000 * (1 + jitter)
+            if active:
+                self._since_s[pin] = at_s
+            elif at_s >= self._since_s[pin]:
+                yield valve, self._since_s[pin], at_s

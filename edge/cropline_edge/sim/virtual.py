@@ -8,7 +8,7 @@ import cv2
 from cropline_edge.core.item import Rule
 from cropline_edge.sim.camera import READOUT_FRAMES, SPREAD_NS, SimulatedView
 from cropline_edge.sim.inference_faults import delays_s
-from cropline_edge.sim.plant import Plant
+from cropline_edge.sim.plant import Follow, Plant
 from cropline_edge.station.classifier import (
     MAX_WAITING_VIEWS,
     Job,
@@ -25,7 +25,7 @@ from cropline_edge.station.wiring import motion_setup
 from cropline_hardware.cameras import Frame
 from cropline_hardware.errors import DeviceError
 from cropline_hardware.gpio import Edge
-from cropline_hardware.gpio.fake import FakeGpio, Transition
+from cropline_hardware.gpio.fake import FakeGpio
 from cropline_hardware.motion.controller import Controller
 from cropline_hardware.motion.messages import Command, Report
 from cropline_hardware.units import MS, SECOND
@@ -88,9 +88,8 @@ class VirtualClassifier:
 
 
 def run_virtual(
-    plant: Plant, rules: dict[int, Rule], records: Records, attend: Attend
-) -> list[Transition]:
-    """Return the output transitions, timed from the belt's start."""
+    plant: Plant, rules: dict[int, Rule], records: Records, attend: Attend, follow: Follow
+) -> None:
     cv2.setNumThreads(1)
     config, clock = plant.config, VirtualClock()
     reports: list[Report] = []
@@ -112,7 +111,7 @@ def run_virtual(
         return fakes[0]
 
     gpio = plant.wires().connect(make_fake, clock, 0)
-    transitions, followed = fakes[0].transitions, 0
+    transitions = fakes[0].transitions
     motion = Controller(setup, gpio, clock, to_vision)
     ports = Ports(
         [VirtualCamera(plant.view(camera), clock) for camera in config.camera],
@@ -126,12 +125,13 @@ def run_virtual(
         wake_ns = motion.step(commands)
         commands.clear()
         if reports:
-            plant.follow(transitions[followed:])
-            followed = len(transitions)
+            if transitions:
+                follow(transitions)
+                transitions.clear()
             records.step(line.take_reports(reports), line, clock.now_ns)
             reports.clear()
             line.step(clock.now_ns)
         clock.now_ns = min(wake_ns, clock.now_ns + HANDOVER_NS) if commands else wake_ns
     motion.stop()
     records.step(line.shut_down(reports), line, clock.now_ns)
-    return transitions
+    follow(transitions)

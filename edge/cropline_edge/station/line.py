@@ -51,6 +51,7 @@ class Line(ABC):
             CameraKeeper(camera, source, self.alarms, now_ns)
             for camera, source in zip(config.camera, ports.cameras, strict=True)
         ]
+        # Only motion's reports turn the loop, and each of its turns empties the link, so few wait.
         self._unsent: deque[Command] = deque()
         self._heartbeat_at_ns = now_ns
         self._enable_asked = False

@@ -1,7 +1,8 @@
 """Lays out a whole run beforehand, from a seed: the fruit, the belt's motion and the faults."""
 
+from array import array
 from bisect import bisect_left
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from random import Random
 from typing import Any
 
@@ -9,7 +10,7 @@ from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
 from cropline_edge.config.schema import CameraSection
 from cropline_edge.core.item import Record
 from cropline_edge.sim.conveyor.belt import troubled_belt
-from cropline_edge.sim.conveyor.judge import landings
+from cropline_edge.sim.conveyor.judge import Jets
 from cropline_edge.sim.conveyor.signals import Signals
 from cropline_edge.sim.conveyor.view import BeltView
 from cropline_edge.sim.faults import BELT_FAULTS, CAMERA_FAULTS, CameraFault, Fault
@@ -61,6 +62,7 @@ class ConveyorPlant(FruitPlant):
         last_mm = max(fruit.middle_mm for fruit in self.fruit) + 2 * config.items.max_length_mm
         run_out_mm = 0 if config.ejector else config.belt.speed_mm_s
         self.end_s = self.belt.s_at(last_mm + far_mm + run_out_mm) + 0.1
+        self._jets = Jets(self)
 
     def wires(self) -> Signals:
         belt, pins = self.config.belt, self.config.pins_by_key()
@@ -80,6 +82,9 @@ class ConveyorPlant(FruitPlant):
         assert isinstance(camera, BeltCamera)
         return BeltView(self, camera)
 
+    def follow(self, transitions: list[Transition]) -> None:
+        self._jets.follow(transitions)
+
     def finished(self, at_s: float) -> bool:
         return at_s >= self.end_s
 
@@ -91,8 +96,8 @@ class ConveyorPlant(FruitPlant):
         )
         return lane[first:stop]
 
-    def landings(self, transitions: list[Transition]) -> dict[Fruit, str]:
-        return landings(self, transitions)
+    def landings(self) -> list[str]:
+        return self._jets.landings()
 
     def figures(self) -> dict[str, Any]:
         first_s, last_s = (self.belt.s_at(self.fruit[n].middle_mm) for n in (0, -1))
@@ -143,15 +148,15 @@ class ConveyorPlant(FruitPlant):
             for pick in picks
         ]
 
-    def _eye_edges_mm(self, lane: int, position_mm: float) -> list[float]:
+    def _eye_edges_mm(self, lane: int, position_mm: float) -> Sequence[float]:
         rng = Random(f"bounce {self.seed} {lane}")
         bounce_mm = self.config.items.min_gap_mm / 3
-        edges_mm: list[float] = []
+        edges_mm = array("d")
         for fruit in self.lanes[lane]:
             # The beam passes a little off the middle, so touching fruit let a glint through.
             half_mm = 0.49 * fruit.length_mm
             for at_mm, inwards in (fruit.middle_mm - half_mm, 1), (fruit.middle_mm + half_mm, -1):
                 bounces = rng.randint(0, 3) if Fault.EYE_BOUNCE in self.faults else 0
                 offsets_mm = [0.0] + [rng.uniform(0, bounce_mm) for _ in range(2 * bounces)]
-                edges_mm += sorted(position_mm + at_mm + inwards * mm for mm in offsets_mm)
+                edges_mm.extend(sorted(position_mm + at_mm + inwards * mm for mm in offsets_mm))
         return edges_mm

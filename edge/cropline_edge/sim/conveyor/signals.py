@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cropline_edge.sim.conveyor.belt import Belt
@@ -17,7 +17,7 @@ class Signals:
     encoder: tuple[int, int | None, float] | None  # Its pins, and millimetres a pulse.
     running_pin: int | None
     closed_pins: list[int]
-    eye_edges_mm: dict[int, list[float]]  # By pin: belt readings, blocked and clear in turn.
+    eye_edges_mm: dict[int, Sequence[float]]  # By pin: belt readings, blocked and clear in turn.
 
     def connect(self, make_fake: MakeFake, clock: Clock, start_ns: int) -> Gpio:
         return make_fake(self.edges(start_ns))

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from cropline_cloud_sync.protocol.ground import totals
+from cropline_cloud_sync.protocol.ground import AREAS, totals
 from cropline_edge.config.sprayer import Nozzle
 from cropline_edge.core.item import Record
 from cropline_edge.sim.produce import Fruit
-from cropline_edge.sim.valves import flowing_s
+from cropline_edge.sim.score import p99
+from cropline_edge.sim.valves import Flows
 from cropline_hardware.gpio.fake import Transition
 
 if TYPE_CHECKING:
@@ -22,52 +23,49 @@ STOPPING_S = 0.3
 
 class FieldScore:
     def __init__(self, plant: "FieldPlant") -> None:
-        self.hit: set[Fruit] = set()
-        self.wetted: set[Fruit] = set()
-        self._plant = plant
+        self._plant, self._flows = plant, Flows(plant.seed, plant.config.ejector)
+        self._hit, self._wetted = bytearray(len(plant.fruit)), bytearray(len(plant.fruit))
         self._counts: Counter[str] = Counter()
-        self._strips: list[Record] = []
+        self._ground: Record = dict.fromkeys([*AREAS, "blanket_litres"], 0.0)  # All strips as one.
+        self._litres: Counter[str] = Counter()
         self._sums: defaultdict[str, float] = defaultdict(float)
-        self._edges_mm: list[float] = []
+        self._furthest_mm: dict[int, float] = {}
+        self._edges_mm: Counter[float] = Counter()
 
     def add(self, record: Record) -> None:
         if record.get("kind") == "ground":
-            self._strips.append(record | {"shapes": []})
+            self._ground = {key: value + record[key] for key, value in self._ground.items()}
+            self._litres.update(record["litres"])
         else:
             self._counts.update(["records", record["verdict"]] + ["late"] * record["late"])
 
-    def summary(self, transitions: list[Transition]) -> dict[str, Any]:
-        plant, sums = self._plant, self._sums
-        for nozzle in plant.config.ejector:
-            furthest_mm = -1e18
-            for from_s, to_s in flowing_s(plant.seed, nozzle, transitions):
-                from_mm, to_mm = map(plant.drive.mm_at, (from_s, to_s))
-                sums["litres"] += (to_s - from_s) / 60 * nozzle.flow_l_min
-                sums["repeated_mm"] += max(min(furthest_mm, to_mm) - from_mm, 0)
-                ticks_s = (from_s + n / 100 for n in range(round(100 * (to_s - from_s))))
-                stood = (
-                    plant.drive.speed_at(s) <= 0 >= plant.drive.speed_at(s - STOPPING_S)
-                    for s in ticks_s
-                )
-                sums["standing_s"] += sum(stood) / 100
-                self._judge(nozzle, from_mm, to_mm)
-                furthest_mm = max(furthest_mm, to_mm)
-        targets = [each for each in plant.fruit if not each.good]
-        crop = [each for each in plant.fruit if each.good]
-        edges_mm = sorted(self._edges_mm)
+    def follow(self, transitions: list[Transition]) -> None:
+        drive, sums = self._plant.drive, self._sums
+        for nozzle, from_s, to_s in self._flows.ended_by(transitions):
+            from_mm, to_mm = map(drive.mm_at, (from_s, to_s))
+            furthest_mm = self._furthest_mm.get(nozzle.pin, from_mm)
+            self._furthest_mm[nozzle.pin] = max(furthest_mm, to_mm)
+            sums["litres"] += (to_s - from_s) / 60 * nozzle.flow_l_min
+            sums["repeated_mm"] += max(min(furthest_mm, to_mm) - from_mm, 0)
+            ticks_s = (from_s + n / 100 for n in range(round(100 * (to_s - from_s))))
+            stood = (drive.speed_at(s) <= 0 >= drive.speed_at(s - STOPPING_S) for s in ticks_s)
+            sums["standing_s"] += sum(stood) / 100
+            self._judge(nozzle, from_mm, to_mm)
+
+    def summary(self) -> dict[str, Any]:
+        sums, crop = self._sums, sum(each.good for each in self._plant.fruit)
+        targets = len(self._plant.fruit) - crop
         return {
-            "targets": len(targets),
-            "hit": len(self.hit) / len(targets),
+            "targets": targets,
+            "hit": sum(self._hit) / targets,
             "wasted": sums["wasted_m2"] / sums["sprayed_m2"] if sums["sprayed_m2"] else 0.0,
-            "crop_hit": len(self.wetted) / len(crop) if crop else 0.0,
-            "edge_error_p99_mm": round(edges_mm[int(0.99 * len(edges_mm))], 1)
-            if edges_mm
-            else None,
+            "crop_hit": sum(self._wetted) / crop if crop else 0.0,
+            "edge_error_p99_mm": p99(self._edges_mm),
             "sprayed_standing_s": sums["standing_s"],
             "sprayed_twice_mm": round(sums["repeated_mm"]),
             "true_litres": round(sums["litres"], 4),
             **{key: self._counts[key] for key in ("records", "uninspected", "late")},
-            **totals(self._strips),
+            **totals([self._ground | {"litres": self._litres}]),
         }
 
     def _judge(self, nozzle: Nozzle, from_mm: float, to_mm: float) -> None:
@@ -98,19 +96,19 @@ class FieldScore:
                     and abs(offset.real) <= SAMPLE_MM
                     and abs(offset.imag) <= nozzle.width_mm / 2
                 ):
-                    self.hit.add(each)
+                    self._hit[each.number] = True
                 if (
                     each.good
                     and max(abs(offset.real), abs(offset.imag) - nozzle.width_mm / 2)
                     < TOUCHED_SHARE * each.length_mm / 2
                 ):
-                    self.wetted.add(each)
+                    self._wetted[each.number] = True
         for travel_mm, side in (from_mm, 1), (to_mm, -1):
             planned_mm = [
                 abs(offset.real - side * (each.length_mm / 2 + config.targets.margin_mm))
                 for each, offset in self._under(nozzle, meant, travel_mm, leeway_mm=15)
             ]
-            self._edges_mm += sorted(planned_mm)[:1]
+            self._edges_mm.update(round(mm, 1) for mm in sorted(planned_mm)[:1])
 
     def _under(
         self,

@@ -2,9 +2,11 @@
 
 import cmath
 import math
+from array import array
 from bisect import bisect_left
 from collections.abc import Collection
 from functools import partial
+from itertools import accumulate
 from random import Random
 
 from cropline_edge.config.schema import CameraSection
@@ -18,6 +20,7 @@ from cropline_edge.sim.plant import Plant
 from cropline_edge.sim.produce import Fruit, Produce, Sprite
 from cropline_edge.sim.rendered import RenderedProduce
 from cropline_edge.station.feeds import Feeds
+from cropline_hardware.gpio.fake import Transition
 from cropline_hardware.units import Clock
 from cropline_models.errors import InputError
 
@@ -70,14 +73,17 @@ class FieldPlant(Plant):
         self.drive = Drive(
             length_mm, config.travel.speed_km_h * MM_S_PER_KM_H, rng, sorted(stops), steady
         )
+        furthest_mm = array("d", accumulate(self.drive.travel_mm, max))
+
+        def times_s(fault: Fault) -> list[float]:
+            return [STEP_S * bisect_left(furthest_mm, mm) for mm in places_mm(fault)]
+
         self.camera_faults = sorted(
-            CameraFault(self._s_at(mm), rng.choice(config.camera).name, fault)
+            CameraFault(at_s, rng.choice(config.camera).name, fault)
             for fault in CAMERA_FAULTS
-            for mm in places_mm(fault)
+            for at_s in times_s(fault)
         )
-        self._outages = [
-            (self._s_at(mm), self._s_at(mm) + OUTAGE_S) for mm in places_mm(Fault.SPEED_LOSS)
-        ]
+        self._outages = [(at_s, at_s + OUTAGE_S) for at_s in times_s(Fault.SPEED_LOSS)]
 
     def near(self, from_mm: float, to_mm: float) -> list[tuple[Fruit, complex]]:
         """Return the plants about a stretch of the drive, with their places on the ground."""
@@ -119,16 +125,17 @@ class FieldPlant(Plant):
     def finished(self, at_s: float) -> bool:
         return at_s >= self.drive.end_s
 
+    def follow(self, transitions: list[Transition]) -> None:
+        self._score.follow(transitions)
+
     def score(self) -> FieldScore:
-        return FieldScore(self)
+        self._score = FieldScore(self)
+        return self._score
 
     def _draw(self, plant: Fruit, size_px: int) -> Sprite:
         if self._green and not self.config.uses_model:
             return rosette(f"{self.seed} {plant.number}", size_px)
         return self.produce.sprite(plant, 0, 1, size_px, size_px)
-
-    def _s_at(self, travel_mm: float) -> float:
-        return STEP_S * next((n for n, mm in enumerate(self.drive.travel_mm) if mm >= travel_mm), 0)
 
     def _sow(self, targets: int) -> list[float]:
         """Sow until there are so many targets. Return how far to the left each plant stands."""

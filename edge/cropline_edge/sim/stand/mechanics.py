@@ -7,7 +7,7 @@ import cmath
 import heapq
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cropline_hardware.gpio import Edge
 from cropline_hardware.gpio.fake import Transition
@@ -42,14 +42,13 @@ class Build:
     interrupted_fruit: frozenset[int] = frozenset()
 
 
-@dataclass
+@dataclass(slots=True)
 class Visit:
     """One fruit's time on the stand."""
 
     placed_at_ns: int
-    began_at_ns: int | None = None
     taken_at_ns: int | None = None
-    fired_pins: list[int] = field(default_factory=list)
+    fired_pins: tuple[int, ...] = ()
     fired_at_ns: int | None = None
     last_step_ns: int = 0
 
@@ -83,12 +82,12 @@ class Mechanics:
             from_ns, to_ns = self._guard_open_ns
             self.steps_with_guard_open += from_ns + MS < at_ns < to_ns
         if pin == pins.busy and active:
-            self._begin(visit, at_ns)
+            self._begin(at_ns)
         elif pin == pins.busy and visit.taken_at_ns is None:
             visit.taken_at_ns = at_ns + TAKE_NS
             self._load(at_ns)
         elif pin in pins.ejectors and active:
-            visit.fired_pins.append(pin)
+            visit.fired_pins += (pin,)
             visit.fired_at_ns = at_ns
         elif (
             pin == pins.step
@@ -117,8 +116,8 @@ class Mechanics:
             edges.append(Edge(at_ns, pin, active, self._seqnos[pin]))
         return edges
 
-    def _begin(self, visit: Visit, at_ns: int) -> None:
-        visit.began_at_ns, self._press_at_ns = at_ns, None
+    def _begin(self, at_ns: int) -> None:
+        self._press_at_ns = None
         number, pins = len(self.visits) - 1, self._pins
         if number in pins.slipping_fruit:
             self._slipping_steps = round(SLIP_DEG / 360 * pins.steps_per_turn)

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Collection
 from functools import lru_cache
 from random import Random
-from statistics import mean
 from typing import Any, cast
 
 import cv2
@@ -72,7 +71,7 @@ class StandPlant(FruitPlant):
         self._angles: deque[tuple[int, float]] = deque(
             [(-(10**12), self.mechanics.angle_deg)], 5000
         )
-        self._cycles_s: list[tuple[float, float]] = []
+        self._cycles, self._cycles_s, self._mechanical_s = 0, 0.0, 0.0
 
     def wires(self) -> StandWires:
         return StandWires(self._build)
@@ -114,25 +113,25 @@ class StandPlant(FruitPlant):
         # The first cycle includes the search for home.
         if record["number"] > 1 and record["verdict"] != "uninspected":
             stops = min(max(visited) + (record["verdict"] == "reject"), self.config.stand.stops)
-            self._cycles_s.append(
-                (record["timings"]["decide_ms"] / 1000, self.config.mechanical_s(stops))
-            )
+            self._cycles += 1
+            self._cycles_s += record["timings"]["decide_ms"] / 1000
+            self._mechanical_s += self.config.mechanical_s(stops)
         return self.fruit[record["number"] - 1 : record["number"]]
 
-    def landings(self, transitions: list[Transition]) -> dict[Fruit, str]:
+    def landings(self) -> list[str]:
         outlets = {ejector.pin: ejector.outlet for ejector in self.config.ejector}
-        landed = dict.fromkeys(self.fruit, END)
-        for fruit, visit in zip(self.fruit, self.mechanics.visits, strict=False):
+        landed = [END] * len(self.fruit)
+        for number, visit in enumerate(self.mechanics.visits):
             if visit.fired_at_ns is not None:
                 clean = len(visit.fired_pins) == 1 and visit.fired_at_ns > visit.last_step_ns
-                landed[fruit] = outlets[visit.fired_pins[0]] if clean else FLOOR
+                landed[number] = outlets[visit.fired_pins[0]] if clean else FLOOR
         return landed
 
     def figures(self) -> dict[str, Any]:
-        cycle_s, mechanical_s = map(mean, zip(*self._cycles_s or [(0, 0)], strict=True))
+        count = self._cycles
         return {
-            "cycle_s": round(cycle_s, 3) if self._cycles_s else None,
-            "mechanical_s": round(mechanical_s, 3) if self._cycles_s else None,
+            "cycle_s": round(self._cycles_s / count, 3) if count else None,
+            "mechanical_s": round(self._mechanical_s / count, 3) if count else None,
             "steps_with_guard_open": self.mechanics.steps_with_guard_open,
         }
 

@@ -1,0 +1,117 @@
+"""What the core promises on every rig, under any mix of faults."""
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+import rigs
+from cropline_edge.demo.model import cached_demo_model
+from cropline_edge.replay.player import Player
+from cropline_edge.sim.faults import BELT_FAULTS, FIELD_FAULTS, STAND_FAULTS, Fault
+from cropline_edge.station.any_green import AnyGreen
+from cropline_hardware.units import MS, SECOND
+from known_scenes import KnownModel, without_pixels
+from rigs import NO_EYE, SET_SPEED, TWO_LANES
+
+SEEDS = st.integers(0, 10_000)
+LINE_OK = 27
+GPS = {"travel.encoder": None, "travel.gps": {"port": "gps"}}
+GREEN_ON_GREEN = {
+    "travel.speed_km_h": 7,
+    "model": {"path": "model.onnx", "view_ms": 2},
+    "targets.mode": "green-on-green",
+}
+
+
+def examples(count):
+    """Shrinking a failure would take hundreds of runs."""
+    return settings(max_examples=count, phases=[Phase.generate])
+
+
+def some_of(faults):
+    return st.sets(st.sampled_from(faults)) | st.just(set(faults))
+
+
+def kept_promises(folders, model, changes, **options):
+    folder = folders.mktemp("run")
+    run = rigs.recorded(folder, model, changes, **options)
+    assert len({record["id"] for record in run.records}) == len(run.records)
+    for record in (each for each in run.records if each.get("verdict") == "pass"):
+        assert len(record["views"]) == run.plant.config.views_on(record["lane"])
+        assert all(view["score"] is not None for view in record["views"])
+    for valve in run.plant.config.ejector:
+        times_ns = [each.at_ns for each in run.transitions if each.pin == valve.pin]
+        for on_ns, off_ns in zip(times_ns[::2], times_ns[1::2], strict=True):
+            assert off_ns - on_ns <= valve.max_on_ms * MS
+    player = Player(folder / "001")
+    assert [each.record["number"] for each in player.play()] == [r["number"] for r in run.records]
+    assert player.difference is None
+    return run
+
+
+def assert_one_true_record_each(run):
+    assert [run.summary[key] for key in ("misrouted", "unrecorded", "phantoms")] == [0, 0, 0]
+
+
+@examples(10)
+@given(SEEDS, some_of(BELT_FAULTS), st.sampled_from([{}, NO_EYE, TWO_LANES]), st.booleans())
+def test_a_belt_leaves_true_records(tmp_path_factory, demo_model, seed, faults, finder, fast):
+    changes = finder | {"belt.speed_mm_s": 700 if fast else 300}
+    options = {"items": 25, "faults": faults, "seed": seed}
+    assert_one_true_record_each(kept_promises(tmp_path_factory, demo_model, changes, **options))
+
+
+@examples(6)
+@given(SEEDS, some_of(BELT_FAULTS), st.sampled_from([{}, NO_EYE, SET_SPEED]))
+def test_a_valve_at_its_limit_is_closed_and_its_fruit_is_not_vouched_for(
+    tmp_path_factory, seed, faults, finder
+):
+    faults = faults - {Fault.SPEED_CHANGE} if finder is SET_SPEED else faults | {Fault.TOUCHING}
+    changes = finder | {"ejector.0.max_on_ms": 320}
+    with pytest.MonkeyPatch.context() as patch:
+        options = {"items": 40, "faults": faults, "seed": seed}
+        options["tamper"] = lambda simulation: without_pixels(simulation.plant, patch)
+        run = kept_promises(tmp_path_factory, KnownModel(), changes, **options)
+    assert (run.summary["unrecorded"], run.summary["phantoms"]) == (0, 0)
+    assert all(claim.outlet in (run.landed[fruit], None) for fruit, claim in run.claims.items())
+    if any(claim.outlet is None for claim in run.claims.values()):
+        assert any("max_on_ms" in alarm for alarm in run.summary["alarms"])
+
+
+@examples(4)
+@given(SEEDS, some_of(STAND_FAULTS), st.booleans())
+def test_a_stand_leaves_true_records(tmp_path_factory, demo_model, seed, faults, stop_early):
+    changes = {"rig": "stand", "stand.stop_early": stop_early}
+    run = kept_promises(tmp_path_factory, demo_model, changes, items=4, faults=faults, seed=seed)
+    assert_one_true_record_each(run)
+    assert run.summary["steps_with_guard_open"] == 0
+
+
+@examples(4)
+@given(SEEDS, some_of(FIELD_FAULTS), st.sampled_from([{}, GPS, GREEN_ON_GREEN]))
+def test_a_sprayer_doses_nothing_twice_or_unknown(tmp_path_factory, seed, faults, changes):
+    faults = faults if changes is GPS else faults - {Fault.SPEED_LOSS}
+    model = cached_demo_model(field=True) if changes is GREEN_ON_GREEN else AnyGreen()
+    options = {"items": 6, "faults": faults, "seed": seed}
+    run = kept_promises(tmp_path_factory, model, {"rig": "sprayer"} | changes, **options)
+    assert run.summary["sprayed_standing_s"] == 0
+    assert run.summary["sprayed_twice_mm"] < (150 if changes is GPS else 20)  # Lag, at a reversal.
+    unknown = [record for record in run.records if record.get("verdict") == "uninspected"]
+    assert {record["outlet"] for record in unknown} <= {"end"}
+
+
+@pytest.mark.parametrize("fault", ["camera-freeze", "camera-block", "camera-black"])
+def test_line_ok_drops_before_a_fruit_that_nothing_saw_has_passed_the_ejector(
+    tmp_path, monkeypatch, fault
+):
+    def tamper(simulation):
+        without_pixels(simulation.plant, monkeypatch)
+
+    lone = NO_EYE | {"camera": rigs.table()["camera"][:1]}
+    run = rigs.simulate(tmp_path, KnownModel(), lone, items=40, faults=[fault], tamper=tamper)
+    unseen = [fruit for fruit in run.plant.fruit if fruit not in run.claims]
+    assert 0 < len(unseen) == run.summary["misrouted"]
+    dropped_s = next(t.at_ns for t in run.transitions if t.pin == LINE_OK and not t.active) / SECOND
+    assert dropped_s < run.plant.camera_faults[0].at_s + 0.6
+    ejector_mm = run.plant.config.ejector[0].position_mm
+    assert dropped_s < run.plant.belt.s_at(unseen[0].middle_mm + ejector_mm)
