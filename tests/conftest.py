@@ -90,14 +90,17 @@ def demo_model(offline):
 
 
 @pytest.fixture(scope="session")
-def fruit_model(tmp_path_factory, cropline):
-    """A model of rendered fruit that a user trained, so `run` accepts it."""
-    from cropline_edge.demo.model import write_pictures
+def fruit_model(tmp_path_factory, demo_model):
+    """The demo's model without its mark, so `run` accepts it as one that a user trained."""
+    import onnx
 
-    data = tmp_path_factory.mktemp("fruit")
-    write_pictures(data)
-    model = tmp_path_factory.mktemp("model") / "fruit.onnx"
-    cropline("train", data, "-o", model, "--backbone", "random")
+    from cropline_models.info import METADATA_KEY
+
+    cached = Path(os.environ["XDG_CACHE_HOME"]).glob("cropline/demo-*.onnx")
+    graph = onnx.load(max(cached, key=os.path.getmtime))
+    unmarked = demo_model.info.model_copy(update={"demo": False})
+    onnx.helper.set_model_props(graph, {METADATA_KEY: unmarked.model_dump_json()})
+    onnx.save(graph, model := tmp_path_factory.mktemp("model") / "fruit.onnx")
     return model
 
 

@@ -1,11 +1,44 @@
-"""Drawn fruit, and one small model trained on it."""
+"""Drawn fruit, one small model trained on it, and a quick way to run commands."""
+
+import io
+import logging
+import subprocess
+import sys
 
 import cv2
 import numpy as np
 import pytest
 
-from cropline_models.training import train
+from cropline_edge.cli import main
+from cropline_models.training import heat, train
 from cropline_models.training.backbone import random_weights
+
+
+@pytest.fixture(scope="session")
+def cropline(cropline):
+    """Run a command in this process, which saves its imports. With `env` it gets its own."""
+
+    def run(*args, status=0, cwd=".", env=None):
+        if env:
+            return cropline(*args, status=status, cwd=cwd, env=env)
+        out, err = io.StringIO(), io.StringIO()
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+            patch.chdir(cwd)
+            patch.setattr(sys, "argv", ["cropline", *map(str, args)])
+            patch.setattr(sys, "stdout", out)
+            patch.setattr(sys, "stderr", err)
+            patch.setattr(logging.root, "handlers", [])  # So that `main` logs to standard error.
+            main()
+        assert ended.value.code == status, err.getvalue()
+        return subprocess.CompletedProcess(args, status, out.getvalue(), err.getvalue())
+
+    return run
+
+
+@pytest.fixture
+def rough_heat_map(monkeypatch):
+    """Learning the map is most of a small training, and changes no score."""
+    monkeypatch.setattr(heat, "_SHOWINGS", 4)
 
 
 def draw_fruit(random, defect=None, skin=(40, 190, 220)):

@@ -7,7 +7,7 @@ import cropline_models
 from cropline_models.calibration import Rule, to_log_odds
 from cropline_models.fusion import fuse
 from cropline_models.info import METADATA_KEY, HeldOut
-from cropline_models.training import train
+from cropline_models.training import heat, train
 from cropline_models.training.backbone import random_weights
 from cropline_models.training.chaining import write_chain
 
@@ -19,10 +19,12 @@ def folder(cropline, make_data, model_path, tmp_path_factory):
     folder = tmp_path_factory.mktemp("chain")
     # On limes, speckles are normal.
     limes = make_data({"good": LIME | {"defect": "scab"}, "rot": LIME | {"defect": "rot"}}, 8)
-    train(limes, folder / "lime.onnx", backbone=random_weights(0))
     kinds = make_data({"Lemon": {}, "lime": LIME | {"defect": "scab"}, "plum": PLUM}, 8)
     links = f"lemon={model_path}", f"lime={folder / 'lime.onnx'}"
-    said = cropline("chain", kinds, *links, "-o", folder / "chain.onnx", "--backbone", "random")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(heat, "_SHOWINGS", 4)  # Only the lemons' map is looked at.
+        train(limes, folder / "lime.onnx", backbone=random_weights(0))
+        said = cropline("chain", kinds, *links, "-o", folder / "chain.onnx", "--backbone", "random")
     assert "will be uninspected: plum" in said.stdout
     return folder
 

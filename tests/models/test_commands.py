@@ -13,7 +13,7 @@ import pytest
 
 def test_train_gives_json_and_the_same_model_each_time(cropline, data, model_path, tmp_path):
     output = tmp_path / "m.onnx"
-    done = cropline("train", data, "-o", output, "--backbone", "random", "--json")
+    done = cropline("train", data, "-o", output, "--backbone", "random", "--json", env=os.environ)
     result = json.loads(done.stdout)
     assert (result["items"], result["views"], result["good"]) == (42, 1, ["Good"])
     assert Path(result["report"]).is_file()

@@ -53,6 +53,7 @@ def test_good_items_lost_as_foreign_use_up_the_budget():
     assert with_foreign.good_lost == pytest.approx(plain.good_lost)
 
 
+@pytest.mark.usefixtures("rough_heat_map")
 def test_a_stray_among_the_good_is_named_and_counts_as_lost(make_data, save, tmp_path):
     shutil.copytree(make_data({"good": {}, "rot": {"defect": "rot"}}, 15), tmp_path / "data")
     save(
@@ -65,6 +66,7 @@ def test_a_stray_among_the_good_is_named_and_counts_as_lost(make_data, save, tmp
     assert b"stray" not in (tmp_path / "m.onnx").read_bytes()
 
 
+@pytest.mark.usefixtures("rough_heat_map")
 def test_real_lemons_are_known_from_an_empty_belt_and_other_crops(
     real_data, thinned, real_backbone, tmp_path
 ):

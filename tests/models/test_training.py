@@ -11,6 +11,8 @@ from cropline_models.training import train
 from cropline_models.training.backbone import folder_weights, random_weights
 from cropline_models.training.plan import make_plan
 
+pytestmark = pytest.mark.usefixtures("rough_heat_map")
+
 
 def test_classes_that_differ_only_in_colour_are_separated(make_data, tmp_path):
     looks = {"ripe": {"skin": (40, 120, 200)}, "green": {"skin": (40, 160, 120)}}
