@@ -79,6 +79,17 @@ def test_a_valve_is_commanded_early_by_its_lags():
     assert bench.events(Outcome) == [Outcome(1, 0, VALVE, None, 0)]
 
 
+def test_an_empty_belt_is_reported_seldom_but_an_edge_at_once():
+    edges = sorted([*pulses((4000, 1)), Edge(2015 * MS, EYE, True, 1)])
+    bench = Bench(edges, forewarned=True)
+    bench.run_to(2100)
+    reported_ms = [report.at_ns // MS for report in bench.reports if report.at_ns > 1900 * MS]
+    assert reported_ms[:6] == [1920, 1960, 2000, 2020, 2030, 2040]
+    bench.route(1, 3800, 3840)
+    bench.run_to(3700)
+    assert bench.reports[-1].at_ns - bench.reports[-2].at_ns == 10 * MS
+
+
 def test_a_pulse_follows_a_change_of_speed():
     bench = Bench(pulses((100, 1), (1000, 2)))
     bench.route(1, 300, 380)

@@ -46,7 +46,10 @@ def motion_setup(config: Config) -> MotionSetup:
             wheel, valves, (), panel, min_speed_mm_s=travel.min_speed_km_h * MM_S_PER_KM_H
         )
     assert isinstance(config, ConveyorConfig)
-    return MotionSetup(_belt(config), valves, tuple(map(pin_of, config.photo_eye)), panel)
+    eyes = tuple(map(pin_of, config.photo_eye))
+    return MotionSetup(
+        _belt(config), valves, eyes, panel, forewarned=len(eyes) == len(config.lanes)
+    )
 
 
 def pin_of(section: PinSection) -> Pin:

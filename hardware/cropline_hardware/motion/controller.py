@@ -30,6 +30,8 @@ from cropline_hardware.motion.valve import Valve
 from cropline_hardware.units import MS, Clock
 
 TICK_NS = 10 * MS
+# Each report wakes vision. After this long with no item and no event, it is woken less often.
+QUIET_AFTER_NS, QUIET_REPORT_NS = 1000 * MS, 40 * MS
 # Events wait here while vision is frozen. Beyond the limit the oldest go; the line is stopped then.
 MAX_WAITING_EVENTS = 1000
 
@@ -50,6 +52,8 @@ class Controller:
         self._ejectors = Ejectors(valves, self._panel, clock, self._events.append)
         self._stepper = Stepper(setup.stepper, gpio, self._events.append) if setup.stepper else None
         self._min_speed_mm_s, self._report_at_ns = setup.min_speed_mm_s, now_ns
+        self._forewarned = setup.forewarned
+        self._busy_at_ns = self._reported_at_ns = now_ns
         self._belt = now_ns, 0.0, 0.0
 
     def step(self, commands: Iterable[Command] = ()) -> int:
@@ -74,7 +78,12 @@ class Controller:
         self._panel.show(now_ns)
         if now_ns >= self._report_at_ns:
             self._report_at_ns = now_ns + TICK_NS
-            self._report()
+            if self._events or self._ejectors.busy or not self._forewarned:
+                self._busy_at_ns = now_ns
+            quiet = now_ns - self._busy_at_ns > QUIET_AFTER_NS
+            if not quiet or now_ns - self._reported_at_ns >= QUIET_REPORT_NS:
+                self._reported_at_ns = now_ns
+                self._report()
         return min(wake_ns, self._report_at_ns)
 
     def stop(self) -> None:

@@ -29,6 +29,10 @@ class Ejectors:
         self._plans: dict[int, Plan] = {}
         self._now_ns, self._belt_mm, self._speed_mm_s = 0, 0.0, 0.0
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._plans)
+
     def follow_belt(self, now_ns: int, belt_mm: float, speed_mm_s: float) -> None:
         self._now_ns, self._belt_mm, self._speed_mm_s = now_ns, belt_mm, speed_mm_s
 

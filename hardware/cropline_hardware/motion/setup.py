@@ -88,6 +88,9 @@ class MotionSetup:
     stepper: StepperSetup | None = None
     held_off: tuple[Pin, ...] = ()  # Outputs that are claimed only to keep them inactive.
     min_speed_mm_s: float = 0.0  # Below it the valves stay shut.
+    forewarned: bool = (
+        False  # A photo-eye announces every item, so an empty belt needs few reports.
+    )
 
     @property
     def wiring(self) -> Wiring:
