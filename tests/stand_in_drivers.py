@@ -50,6 +50,9 @@ class Streaming:
         self.number += 1
         return Frame(self.number, picture(self.number)[:, ::-1], os.getpid())
 
+    def skip(self):
+        self.number += 1
+
     def close(self):
         self.held.close()
 

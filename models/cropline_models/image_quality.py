@@ -12,14 +12,17 @@ MODEL_SIDE_PX = 192
 FINE_PX, COARSE_PX = 0.8, 3.0
 # Keeps noise on a dark belt from counting as a change.
 DARK_LEVEL = 10
+LIGHT_GRID = (32, 24)
 
 
 def light_change(before: Bgr, after: Bgr) -> float:
     """Return by what fraction the colour that changed most did so, over most of the picture."""
-    ratios = (after[::4, ::4] + np.float32(DARK_LEVEL)) / (
-        before[::4, ::4] + np.float32(DARK_LEVEL)
+    now, first = (
+        cv2.resize(each, LIGHT_GRID, interpolation=cv2.INTER_NEAREST) + np.float32(DARK_LEVEL)
+        for each in (after, before)
     )
-    return float(np.abs(np.median(ratios.reshape(-1, 3), axis=0) - 1).max())
+    ratios = np.sort((now / first).reshape(-1, 3).T)
+    return float(np.abs(ratios[:, ratios.shape[1] // 2] - 1).max())
 
 
 def blur_px(bgr: Bgr) -> float:

@@ -59,7 +59,8 @@ class Locator:
         height_px, width_px = empty_belt.shape[:2]
         columns = min(THUMBNAIL_CELLS, width_px)
         self._scene = scene
-        self._size = (columns, max(round(height_px * columns / width_px), 2))
+        self.size = (columns, max(round(height_px * columns / width_px), 2))
+        """Of the thumbnail, as columns and rows. `find` needs no larger picture."""
         self._cell_mm = scene.field_mm / columns
         self._limits = (scene.brightness_contrast, scene.colour_contrast, scene.colour_contrast)
         # The watershed parts what plain difference has found.
@@ -67,14 +68,18 @@ class Locator:
         self._previous = self._thumbnail(empty_belt)
         self._background: Array = self._previous.astype(np.float32)
         self._first = self._empty = self._latest = self._previous
-        self._mask: Array = np.zeros(self._size[::-1], np.uint8)
-        self._basins: Array = np.zeros(self._size[::-1], np.int32)
+        self._mask: Array = np.zeros(self.size[::-1], np.uint8)
+        self._basins: Array = np.zeros(self.size[::-1], np.int32)
         self._steady_mm = np.zeros(columns)
+        self._bare = True
 
     def find(self, bgr: Bgr) -> list[Blob]:
         self._latest = self._thumbnail(bgr)
         self._mask = self._search()
         self._basins.fill(0)
+        self._bare = not cv2.countNonZero(self._mask)
+        if self._bare:
+            return []
         widths = _counts(self._mask, axis=0)
         cells_per_mm = 1 / self._cell_mm
         min_cells = self._scene.min_length_mm * cells_per_mm
@@ -89,7 +94,7 @@ class Locator:
 
     def _blob(self, mask: Array, left: int) -> Blob:
         right = left + mask.shape[1]
-        cuts = left <= 1, right >= self._size[0] - 1
+        cuts = left <= 1, right >= self.size[0] - 1
         waisted = _has_waist(mask, self._scene.min_length_mm / self._cell_mm)
         return Blob(left * self._cell_mm, right * self._cell_mm, *cuts, waisted)
 
@@ -115,7 +120,7 @@ class Locator:
 
         Return None if the picture's side cuts the item, or another lies beside it.
         """
-        columns, rows = self._size
+        columns, rows = self.size
         left, right = round(left_mm / self._cell_mm), round(right_mm / self._cell_mm)
         lengths = _counts(self._mask[:, left:right], axis=1) if right > left else np.zeros(1)
         runs = _runs(lengths >= 2, self._scene.min_length_mm / self._cell_mm / 4)
@@ -146,7 +151,7 @@ class Locator:
         """Copy an area round an item's `box`, with belt in place of the fruit that touch it."""
         if not self._basins.any():
             return bgr[area].copy()
-        scale = self._size[0] / bgr.shape[1]
+        scale = self.size[0] / bgr.shape[1]
         y, x = (int(scale * (span.start + span.stop) / 2) for span in box)
         own = self._basins[min(y, len(self._basins) - 1), x]
         others = picked(grown(self._mask * (self._basins != own), 1) * bool(own), bgr)
@@ -155,7 +160,7 @@ class Locator:
         return cast(Bgr, cv2.copyTo(belt[area], others[area], bgr[area].copy()))
 
     def _thumbnail(self, bgr: Bgr) -> Array:
-        return cv2.cvtColor(cv2.resize(bgr, self._size), cv2.COLOR_BGR2YCrCb)
+        return cv2.cvtColor(cv2.resize(bgr, self.size), cv2.COLOR_BGR2YCrCb)
 
     def _search(self) -> Array:
         if self._method is None:
@@ -181,17 +186,23 @@ class Locator:
 
     def learn(self, travel_mm: float) -> None:
         """Update the background from the last picture, `travel_mm` after the one before."""
+        if self._bare:
+            self._steady_mm.fill(0)
+            cv2.accumulateWeighted(self._latest, self._background, LEARNING_RATE)
+        else:
+            self._learn_beside_items(travel_mm)
+        self._previous, self._empty = self._latest, cv2.convertScaleAbs(self._background)
+
+    def _learn_beside_items(self, travel_mm: float) -> None:
         thumbnail, occupied = self._latest, _counts(self._mask, axis=0) > 0
         # What stays put while the belt runs further than any item is long belongs to the scene:
         # a change of light, or the place where a fruit lay when the station started.
         changed = _counts(differences(thumbnail, self._previous, self._limits), axis=0) > 0
         self._steady_mm = np.where(changed | ~occupied, 0, self._steady_mm + travel_mm)
-        self._previous = thumbnail
         scenery = self._steady_mm > 1.5 * self._scene.max_length_mm
         self._background[:, scenery] = thumbnail[:, scenery]
         clear = np.broadcast_to(~occupied, self._mask.shape).astype(np.uint8, order="C")
         cv2.accumulateWeighted(thumbnail, self._background, LEARNING_RATE, clear)
-        self._empty = cv2.convertScaleAbs(self._background)
 
 
 def _counts(mask: Array, axis: int) -> Array:

@@ -1,5 +1,6 @@
 """Drivers in real processes: hung, crashed, unplugged, orphaned and taking turns."""
 
+import itertools
 import subprocess
 import sys
 import threading
@@ -25,7 +26,7 @@ STREAMING = "stand_in_drivers:Streaming"
 
 @pytest.fixture
 def device(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(stand_in_drivers.__file__).parent))
+    monkeypatch.setenv("PYTHONPATH", str(Path(stand_in_drivers.__file__).parent), prepend=":")
     (tmp_path / "device").touch()
     return tmp_path / "device"
 
@@ -67,6 +68,23 @@ def test_frames_arrive_whole_and_are_never_overwritten(device):
     assert [frame.exposed_at_ns for frame in frames] == [1, 2, 3, 4, 5]
     assert all(np.array_equal(f.bgr, picture(f.exposed_at_ns)[:, ::-1]) for f in frames)
     assert is_gone(frames[0].spread_ns)
+
+
+def test_a_frames_memory_is_used_again_only_when_no_part_of_it_is_held(device):
+    with closing(IsolatedCamera(STREAMING, device)) as camera:
+        corner = camera.read().bgr[:9, :9]
+        assert len({camera.read().bgr.ctypes.data for _ in range(5)}) == 1
+    assert np.array_equal(corner, picture(1)[:, ::-1][:9, :9])
+
+
+def test_the_driver_skips_frames_for_as_long_as_it_is_told_to(reader):
+    def steps():
+        frames = []
+        wait_for(lambda: frames.extend(reader.take()) or len(frames) > 1)
+        return {b.exposed_at_ns - a.exposed_at_ns for a, b in itertools.pairwise(frames)}
+
+    for reader.frames_to_skip in 2, 0:
+        assert wait_for(lambda: steps() == {reader.frames_to_skip + 1})
 
 
 def test_a_camera_that_cannot_open_stops_the_start_and_leaks_nothing(device):

@@ -48,14 +48,14 @@ class VirtualCamera:
 
     def __init__(self, view: SimulatedView, clock: VirtualClock) -> None:
         self._view, self._clock = view, clock
-        self._number = 0
+        self._number = self.frames_to_skip = 0
 
     def take(self) -> list[Frame | DeviceError]:
         frames: list[Frame | DeviceError] = []
         while (self._number + READOUT_FRAMES) / self._view.fps <= self._clock() / SECOND:
             if (bgr := self._view.picture(self._number)) is not None:
                 frames.append(Frame(round(self._number / self._view.fps * SECOND), bgr, SPREAD_NS))
-            self._number += 1
+            self._number += 1 + self.frames_to_skip
         return frames
 
     def reopen(self) -> None:

@@ -17,6 +17,8 @@ DARK_LEVEL = 30
 
 class FrameSource(Protocol):
     ended: bool
+    frames_to_skip: int
+    """It may drop this many frames before each one that it gives."""
 
     def take(self) -> list[Frame | DeviceError]: ...
 
@@ -36,6 +38,10 @@ class CameraKeeper:
         self._needs_light = self.background is None
         self._camera, self._alarms = camera, alarms
         self._shape = None if self.background is None else self.background.shape
+
+    def skip(self, frames: int) -> None:
+        """Spare the driver this many frames before each one, unless the camera is in doubt."""
+        self.source.frames_to_skip = frames if self.health.well else 0
 
     def frames(self, now_ns: int) -> list[Frame]:
         usable = []

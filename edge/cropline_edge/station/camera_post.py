@@ -1,7 +1,9 @@
 """One camera at its place over the belt: shows the lanes what it sees."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
 from cropline_edge.core.belt import Belt
@@ -13,12 +15,14 @@ from cropline_edge.station.classifier import Job
 from cropline_edge.station.lane_picture import as_filmed, lane_picture
 from cropline_edge.station.measuring import belt_pose, rolled, shot_of
 from cropline_hardware.cameras import Frame
-from cropline_hardware.units import MS
+from cropline_hardware.units import MS, SECOND
 from cropline_models.locate import Blob, Locator, Scene
 
 # A standing belt is watched too: fruit that move on it give away a dead encoder.
 LOOK_AT_LEAST_EVERY_NS = 250 * MS
 MAX_UNPLACED_FRAMES = 8
+# Frames come at least this often, so that a camera's failure shows as soon as ever.
+LONGEST_SKIP_NS = 140 * MS
 
 
 class CameraPost:
@@ -40,6 +44,9 @@ class CameraPost:
         )
         self._locators: list[Locator] = []
         self._looked: dict[Lane, tuple[int, float]] = {}
+        # Only a photo-eye gives notice of an item before the camera must see it.
+        self._forewarned = all(config.eye_on(lane.number) for lane in self._lanes)
+        self._spare_frames = dict.fromkeys(self._lanes, 0)
         self._unplaced: deque[Frame] = deque(maxlen=MAX_UNPLACED_FRAMES)
 
     def step(self, now_ns: int, history: BeltHistory) -> Iterator[Job]:
@@ -58,7 +65,8 @@ class CameraPost:
             if (belt_mm := history.belt_mm(frame.exposed_at_ns)) is not None:
                 for index, lane in enumerate(self._lanes):
                     yield from self._look(index, lane, frame, belt_mm)
-                self._keeper.watch.check_light(self._locators[0], now_ns)
+        idle = self._forewarned and not any(lane.items for lane in self._lanes)
+        self._keeper.skip(min(self._spare_frames.values()) if idle else 0)
 
     def _look(self, index: int, lane: Lane, frame: Frame, belt_mm: float) -> Iterator[Job]:
         camera, locator = self._camera, self._locators[index]
@@ -71,13 +79,16 @@ class CameraPost:
         ):
             return
         self._looked[lane] = frame.exposed_at_ns, belt_mm
-        picture = lane_picture(frame.bgr, camera, index, len(self._lanes))
+        cut_out = partial(lane_picture, frame.bgr, camera, index, len(self._lanes))
         left_edge_mm = belt_mm - camera.position_mm + camera.field_mm / 2
-        sightings = _on_the_belt(locator.find(picture), left_edge_mm)
+        sightings = _on_the_belt(locator.find(cut_out(locator.size)), left_edge_mm)
+        speed_mm_s = travel_mm * SECOND / (frame.exposed_at_ns - looked_at_ns)
+        self._spare_frames[lane] = 0 if sightings else self._frames_between_looks(speed_mm_s)
         asked = self._core.on_frame(
             lane.number, camera.name, frame.exposed_at_ns, belt_mm, sightings
         )
         for item, view, seen in asked:
+            picture = cut_out()
             box = locator.box(picture, left_edge_mm - seen.tail_mm, left_edge_mm - seen.head_mm)
             if box is None:
                 self._core.on_unusable(view, "cut-off")  # A later frame may still do.
@@ -92,6 +103,16 @@ class CameraPost:
             yield Job(item, view)
         if travel_mm > 0:
             locator.learn(travel_mm)
+            if index == 0:
+                self._keeper.watch.check_light(locator, frame.exposed_at_ns)
+
+    def _frames_between_looks(self, speed_mm_s: float) -> int:
+        """Over an empty belt. A long wait for the next look is split into equal parts."""
+        wait_s, fps = LOOK_AT_LEAST_EVERY_NS / SECOND, self._camera.fps
+        if speed_mm_s:
+            wait_s = min(wait_s, self._scene.min_length_mm / 2 / speed_mm_s)
+        frames, most = math.ceil(wait_s * fps), max(int(LONGEST_SKIP_NS / SECOND * fps), 1)
+        return math.ceil(frames / math.ceil(frames / most)) - 1
 
 
 def _on_the_belt(blobs: Sequence[Blob], left_edge_mm: float) -> list[Sighting]:

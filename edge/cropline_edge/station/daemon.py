@@ -12,16 +12,15 @@ import cv2
 from cropline_edge.config.schema import Config
 from cropline_edge.core.item import Finished, Rule
 from cropline_edge.service import Watchdog
-from cropline_edge.station.camera_keeper import FrameSource
 from cropline_edge.station.classifier import ThreadedClassifier
+from cropline_edge.station.devices import opened_cameras
 from cropline_edge.station.feeds import Feeds
 from cropline_edge.station.line import Line, Ports
 from cropline_edge.station.rigs import line_for
 from cropline_edge.station.wiring import motion_setup
 from cropline_hardware.cameras import OpenCamera
-from cropline_hardware.cameras.reader import CameraReader
 from cropline_hardware.child import Child
-from cropline_hardware.errors import DeviceError, MotionLost
+from cropline_hardware.errors import MotionLost
 from cropline_hardware.gpio import OpenGpio, Wiring
 from cropline_hardware.motion.process import run_motion
 from cropline_hardware.motion.setup import MotionSetup
@@ -53,14 +52,9 @@ def run_station(
         # Motion comes first: claiming the outputs switches off whatever a crash left on.
         motion = stack.enter_context(motion_process(motion_setup(config), open_gpio))
         reports = motion.first_messages()
-        sources: list[FrameSource] = []
-        for camera, open_camera in zip(config.camera, open_cameras, strict=True):
-            try:
-                sources.append(stack.enter_context(closing(CameraReader(open_camera))))
-            except DeviceError as error:
-                raise DeviceError(f"camera {camera.name!r}: {error}") from None
         classifier = stack.enter_context(closing(ThreadedClassifier(hinder, bool(config.measure))))
-        ports = Ports(sources, feeds, classifier, motion.link.send)
+        sources = stack.enter_context(opened_cameras(config.camera, open_cameras))
+        ports = Ports([*sources], feeds, classifier, motion.link.send)
         line = line_for(config, rules, ports, time.monotonic_ns())
         records.step([], line, time.monotonic_ns())  # A recording must begin before any report.
         try:

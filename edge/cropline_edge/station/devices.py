@@ -1,5 +1,8 @@
 """Opens the cameras and the GPIO lines that the config names."""
 
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +11,7 @@ from cropline_hardware.cameras import OpenCamera
 from cropline_hardware.cameras.health import CameraHealth
 from cropline_hardware.cameras.isolated import IsolatedCamera
 from cropline_hardware.cameras.multiplexer import MultiplexedCamera
+from cropline_hardware.cameras.reader import CameraReader
 from cropline_hardware.cameras.recording import Recording, TimedPictures, video_pictures
 from cropline_hardware.cameras.settings import Imaging
 from cropline_hardware.errors import DeviceError
@@ -42,6 +46,24 @@ def camera_opener(camera: CameraDevice, start_ns: int) -> OpenCamera:
     if camera.multiplexed:
         return partial(MultiplexedCamera, SWITCHED_CSI, camera.source, imaging, camera.colour_gains)
     return partial(IsolatedCamera, CSI, camera.source, imaging, camera.colour_gains)
+
+
+@contextmanager
+def opened_cameras(
+    cameras: Sequence[CameraDevice], openers: Sequence[OpenCamera]
+) -> Iterator[list[CameraReader]]:
+    """Open all at once, since each may take seconds."""
+    with ExitStack() as stack:
+
+        def opened(camera: CameraDevice, open_camera: OpenCamera) -> CameraReader:
+            try:
+                return stack.enter_context(closing(CameraReader(open_camera)))
+            except DeviceError as error:
+                raise DeviceError(f"camera {camera.name!r}: {error}") from None
+
+        with ThreadPoolExecutor(len(cameras)) as pool:
+            readers = list(pool.map(opened, cameras, openers))
+        yield readers
 
 
 def camera_health(camera: CameraDevice, now_ns: int) -> CameraHealth:

@@ -20,12 +20,19 @@ def region_of(bgr: Bgr, camera: CameraSection) -> Bgr:
     return bgr[y : y + height, x : x + width]
 
 
-def lane_picture(bgr: Bgr, camera: BeltCamera, index: int, lanes: int) -> Bgr:
-    """The lanes share the region equally, counted from its top or left."""
-    bgr = region_of(bgr, camera)
-    across_px = bgr.shape[0] if camera.direction in ("right", "left") else bgr.shape[1]
+def lane_picture(
+    bgr: Bgr, camera: BeltCamera, index: int, lanes: int, size_px: tuple[int, int] | None = None
+) -> Bgr:
+    """The lanes share the region equally, counted from its top or left.
+
+    Shrinking it to `size_px` comes before turning it, which is slow for a whole frame.
+    """
+    bgr, sideways = region_of(bgr, camera), camera.direction in ("right", "left")
+    across_px = bgr.shape[0] if sideways else bgr.shape[1]
     share = slice(index * across_px // lanes, (index + 1) * across_px // lanes)
-    strip = bgr[share] if camera.direction in ("right", "left") else bgr[:, share]
+    strip = bgr[share] if sideways else bgr[:, share]
+    if size_px:
+        strip = cast(Bgr, cv2.resize(strip, size_px if sideways else size_px[::-1]))
     return _turned(strip, CLOCKWISE_QUARTERS[camera.direction])
 
 

@@ -47,6 +47,10 @@ class CsiCamera:
         half_ns = metadata["ExposureTime"] * 1000 // 2
         return Frame(metadata["SensorTimestamp"] - half_ns, bgr, half_ns + STAMP_ERROR_NS)
 
+    def skip(self) -> None:
+        with self._explained():
+            self._camera.capture_metadata(wait=FRAME_WITHIN_S)
+
     def close(self) -> None:
         # A capture that timed out stays queued, and stopping would wait behind it for ever.
         self._camera.cancel_all_and_flush()

@@ -22,6 +22,11 @@ class CameraHealth:
         self._last_sample = b""
         self._last_exposed_at_ns = -1
 
+    @property
+    def well(self) -> bool:
+        """Its latest frame was usable."""
+        return self._symptom == SILENT
+
     def usable(self, frame: Frame, now_ns: int) -> bool:
         step_px = max(len(frame.bgr) // SAMPLES_ACROSS, 1)
         sample = frame.bgr[::step_px, ::step_px]

@@ -5,29 +5,35 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol
 
 from cropline_hardware.cameras import Camera, Frame
+from cropline_hardware.cameras.slots import Slots
 from cropline_hardware.child import Child, Link
 from cropline_hardware.errors import DeviceError
 
 OPEN_WITHIN_S = 20
 READ_WITHIN_S = 8
 CLOSE_WITHIN_S = 0.5
-NEXT = "next"
+
+
+class Driver(Camera, Protocol):
+    def skip(self) -> None:
+        """Wait for the next frame, and drop it without decoding or copying it."""
 
 
 class IsolatedCamera:
     """Calls `driver`, named as "module:class", with `args` in the new process.
 
-    Only the name crosses over, so this process never loads the driver's library. A picture comes
-    through a file in memory, which the driver fills only when it is asked for the next one.
+    Only the name crosses over, so this process never loads the driver's library. The driver fills
+    a slot only when it is asked for the next picture.
     """
 
     def __init__(self, driver: str, *args: object) -> None:
-        self._pixels = os.memfd_create("frame")
+        self.frames_to_skip = 0
+        """Before each frame that is read."""
+        self._pixels = os.memfd_create("frames")
+        self._slots = Slots(self._pixels)
         path = f"/proc/{os.getpid()}/fd/{self._pixels}"
         try:
             self._child = Child("camera", _serve, path, driver, args)
@@ -38,12 +44,11 @@ class IsolatedCamera:
 
     def read(self) -> Frame:
         link = self._child.link
-        link.send(NEXT)
+        slot = self._slots.take()
+        link.send((slot, self.frames_to_skip))
         match link.receive(READ_WITHIN_S):
             case [(exposed_at_ns, spread_ns, shape)]:
-                bgr = np.empty(shape, np.uint8)
-                os.preadv(self._pixels, [bgr.data], 0)
-                return Frame(exposed_at_ns, bgr, spread_ns)
+                return Frame(exposed_at_ns, self._slots.lend(slot, shape), spread_ns)
             case [DeviceError() as error]:
                 raise error
         self.abort()
@@ -59,20 +64,22 @@ class IsolatedCamera:
 
 
 def _serve(link: Link, path: str, driver: str, args: tuple[Any, ...]) -> None:
-    pixels = os.open(path, os.O_WRONLY)
+    slots = Slots(os.open(path, os.O_RDWR))
     module, name = driver.split(":")
     with _calling_driver(OPEN_WITHIN_S):
-        open_camera: Callable[..., Camera] = getattr(import_module(module), name)
+        open_camera: Callable[..., Driver] = getattr(import_module(module), name)
         camera = open_camera(*args)
     with closing(camera):
         try:
             link.send("opened")
             while not link.closed:
-                if link.receive(60.0):
+                for slot, frames_to_skip in link.receive(60.0):
                     with _calling_driver(READ_WITHIN_S):
+                        for _ in range(frames_to_skip):
+                            camera.skip()
                         frame = camera.read()
                     assert frame, "only recordings end"
-                    os.pwrite(pixels, np.ascontiguousarray(frame.bgr).data, 0)
+                    slots.put(slot, frame.bgr)
                     link.send((frame.exposed_at_ns, frame.spread_ns, frame.bgr.shape))
         except DeviceError as error:
             link.send(error)  # Now, since a failed camera may hang as it closes.

@@ -19,6 +19,8 @@ class CameraReader:
     def __init__(self, open_camera: OpenCamera) -> None:
         """Raise `DeviceError` if the camera can't be opened now; later failures are reported."""
         self.ended = False
+        self.frames_to_skip = 0
+        """How many frames a live camera's driver drops before each one that it passes on."""
         self._open_camera = open_camera
         self._waiting: deque[Frame | DeviceError] = deque(maxlen=MAX_WAITING_FRAMES)
         self._threads: list[threading.Thread] = []
@@ -67,6 +69,8 @@ class CameraReader:
         try:
             with closing(camera or self._open_again()) as opened:
                 while not retired.is_set():
+                    if isinstance(opened, IsolatedCamera):
+                        opened.frames_to_skip = self.frames_to_skip
                     frame = opened.read()
                     if retired.is_set():
                         return

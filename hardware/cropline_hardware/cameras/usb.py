@@ -60,6 +60,9 @@ class UsbCamera:
         # A driver that estimates its stamps can run slightly ahead.
         return Frame(min(stamp_ns, now_ns) - self._half_exposure_ns, bgr, self._spread_ns)
 
+    def skip(self) -> None:
+        self._capture.grab()  # If it fails, so does the `read` that follows.
+
     def close(self) -> None:
         self._capture.release()
 
