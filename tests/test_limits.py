@@ -61,6 +61,8 @@ CONSTANTS_BY_ROW = {
     "Messages on": "cloud_sync.protocol.connection: MAX_MESSAGES_A_SECOND",
     "MQTT messages waiting": "cloud_sync.protocol.connection: MAX_WAITING_EVENTS QUEUE_WAIT_S",
     "A sample's picture": "cloud_sync.server.intake.samples: MAX_SIDE_PX",
+    "Stations heard": "cloud_sync.server.worker: MAX_STATIONS",
+    "A dashboard's websocket": "cloud_sync.server.serving: MAX_WEBSOCKET_BYTES",
     "An HTTP body": "cloud_sync.server.web.load: MAX_BODY_BYTES BODY_WITHIN_S",
     "HTTP requests from": "cloud_sync.server.web.load: MAX_REQUESTS_A_SECOND",
     "HTTP requests being": "cloud_sync.server.web.load: MAX_OPEN_REQUESTS",

@@ -1,5 +1,6 @@
 """`serve` with nothing else installed, and the commands around it."""
 
+import asyncio
 import csv
 import io
 import json
@@ -12,11 +13,15 @@ from urllib.parse import quote
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.responses import StreamingResponse
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import rigs
 from brokers import certify, listening, publish
+from cropline_cloud_sync.server.web.load import LoadLimit
 from fleets import Server, batch, records
 from waiting import wait_for
 
@@ -45,6 +50,24 @@ def test_an_unenrolled_simulation_is_stored_whole(server, cropline, tmp_path, we
         "too few labels"
         in cropline("retrain", "--data", server.folder, "--crop", station["crop"], status=2).stderr
     )
+
+
+def test_a_browser_that_leaves_while_a_file_is_sent_is_no_error():
+    sent, asked = [], [{"type": "http.disconnect"}, {"type": "http.request"}]
+
+    async def receive():
+        return asked.pop()
+
+    async def send(message):
+        sent.append(message)
+
+    async def file():
+        yield await asyncio.sleep(0.01, b"script")
+
+    # The layers through which NiceGUI serves its scripts.
+    app = BaseHTTPMiddleware(GZipMiddleware(StreamingResponse(file())), lambda got, on: on(got))
+    asyncio.run(LoadLimit(app)({"type": "http", "method": "GET", "headers": []}, receive, send))
+    assert sent[0]["status"] == 200
 
 
 def test_a_stand_sends_its_records_and_the_views_it_took(server, cropline, tmp_path, weak_path):

@@ -10,12 +10,15 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 
+from brokers import publish
+from cropline_cloud_sync.protocol import parse_broker
 from cropline_cloud_sync.protocol.jpeg import small_jpeg
 from cropline_cloud_sync.protocol.messages import Sample
-from cropline_cloud_sync.server import reports
+from cropline_cloud_sync.server import reports, worker
 from cropline_cloud_sync.server import tables as t
 from cropline_cloud_sync.server.database import alembic_config
 from cropline_cloud_sync.server.home import Home
+from cropline_cloud_sync.server.intake.ingest import Ingest
 from cropline_cloud_sync.server.intake.records import RecordStore, read_batch
 from cropline_cloud_sync.server.intake.samples import forget_oldest, store_sample
 from cropline_cloud_sync.server.learning import labels
@@ -25,6 +28,7 @@ from cropline_cloud_sync.server.stations import Station, read_stations
 from cropline_cloud_sync.server.trends import silence_alert, trend_alerts
 from cropline_models.errors import InputError
 from fleets import batch, records
+from waiting import wait_for
 
 NOW_S = 1_800_000_000
 
@@ -147,6 +151,16 @@ def test_the_oldest_unlabelled_samples_are_forgotten(tmp_path, started, fruit):
     with home.engine.connect() as db:
         assert [sample["id"] for sample in labels.read_samples(db, 9)] == [5, 4, 1]
     assert len(list(tmp_path.rglob("*.jpg"))) == 3
+
+
+def test_stations_past_the_limit_are_counted_and_not_stored(home, mosquitto, started, monkeypatch):
+    monkeypatch.setattr(worker, "MAX_STATIONS", 1)
+    ingest = started(Ingest(home, parse_broker(mosquitto.start())))
+    wait_for(lambda: ingest.turn() or ingest.listening.is_set())
+    for n, name in enumerate(["first", "second", "first"]):
+        publish(mosquitto.url, f"cropline/{name}/items", batch(records(1, str(n))))
+    wait_for(lambda: ingest.turn() or ingest.stored == 2)
+    assert ingest.dropped["too_many_stations"] == 1
 
 
 def test_the_manual_names_every_setting():

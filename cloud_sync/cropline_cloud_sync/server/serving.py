@@ -21,6 +21,7 @@ from cropline_models.files import write_atomically
 
 WAIT_FOR_BROKER_S = 3.0
 STUCK_AFTER_S = 90.0
+MAX_WEBSOCKET_BYTES = 1_000_000
 
 CarryOn = Callable[[int], bool]
 """Called with the time, for as long as all is well. Returning False stops the server."""
@@ -48,6 +49,7 @@ def serve(home: Home, carry_on: CarryOn, on_ready: Callable[[str, str], None]) -
             make_app(home, coordinator, ingest),
             log_level="warning",
             server_header=False,
+            ws_max_size=MAX_WEBSOCKET_BYTES,
             timeout_graceful_shutdown=2,
             ssl_certfile=settings.https_cert_file,
             ssl_keyfile=settings.https_key_file,

@@ -16,6 +16,7 @@ from cropline_cloud_sync.server.home import Home
 
 TURN_S = 0.1
 MAX_NAME_LENGTH = 128
+MAX_STATIONS = 2000
 PROBLEM_SHOWN_S = 10.0
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ class Worker(ABC):
         self.connection = Connection(home.with_account(broker), client_id, topics, presence)
         self.dropped = self.connection.dropped
         self._failure, self._failed_at_s = "", -PROBLEM_SHOWN_S
+        self._stations: set[str] = set()
         self._logged: str | None = None
 
     @property
@@ -49,7 +51,10 @@ class Worker(ABC):
             elif isinstance(event, Message):
                 match event.topic.split("/"):
                     case ["cropline", station, name] if _is_name(station):
-                        messages.append((station, name, event))
+                        if self._has_room_for(station):
+                            messages.append((station, name, event))
+                        else:
+                            self.dropped["too_many_stations"] += 1
                     case _:
                         self.dropped["malformed"] += 1
         try:
@@ -64,6 +69,11 @@ class Worker(ABC):
 
     def close(self) -> None:
         self.connection.close()
+
+    def _has_room_for(self, station: str) -> bool:
+        if len(self._stations) < MAX_STATIONS:
+            self._stations.add(station)
+        return station in self._stations
 
     def _send(self, station: str, name: str, body: str) -> None:
         where = topic(station, name)

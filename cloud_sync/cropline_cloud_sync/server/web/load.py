@@ -39,7 +39,10 @@ class LoadLimit:
             return
 
         async def receive_again() -> Message:
-            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+            if not unread:
+                # Told that the client has left, a file's response ends unsent, which is an error.
+                await asyncio.Future()
+            return {"type": "http.request", "body": unread.pop()}
 
         self._open += 1
         try:

@@ -27,6 +27,7 @@ _GAUGES = {
     "temperature_c": ("temperature_celsius", "Of the station's processor."),
     "waiting": ("waiting_records", "Records that the server has not acknowledged."),
 }
+_USUAL_CAUSES = ("malformed", "oversized", "overflow", "unreadable_records")
 _LABELS = ["station", "simulated"]
 
 
@@ -55,7 +56,7 @@ class FleetCollector(Collector):
             "cropline_dropped", "Messages dropped here.", labels=["cause"]
         )
         causes = sum((worker.dropped.copy() for worker in self._workers), Counter[str]())
-        for cause in ("malformed", "oversized", "overflow", "unreadable_records"):
+        for cause in sorted({*_USUAL_CAUSES, *causes}):
             dropped.add_metric([cause], causes[cause])
         yield dropped
         well = not any(worker.problem for worker in self._workers)
