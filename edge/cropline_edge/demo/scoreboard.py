@@ -43,6 +43,8 @@ class Scoreboard:
             with Live(console=self._console, get_renderable=self._table):
                 yield
                 self._complete.wait(1.0)
+            if not self._console.is_terminal:
+                self._console.line()  # Only on a terminal does the table end its last line.
         finally:
             client.disconnect()
             client.loop_stop()
