@@ -168,15 +168,14 @@ def test_too_many_class_folders_are_refused(tmp_path):
         read_dataset(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("pattern", "message"),
-    [(r"(\w+)+-", "takes over"), ("a{99999999999}", "not a regular"), ("(" * 999, "not a regular")],
-    ids=["endless", "huge", "deep"],
-)
-def test_a_pattern_that_would_never_end_is_refused(pattern, message, monkeypatch):
+def test_a_pattern_that_would_never_end_is_refused(monkeypatch):
+    items = [Item("lemon" * 12, "good", ())]
+    for pattern in "a{99999999999}", "(" * 999:
+        with pytest.raises(InputError, match="not a regular expression"):
+            grouping.group(items, pattern)
     monkeypatch.setattr(grouping, "MAX_MATCHING_S", 0.1)
-    with pytest.raises(InputError, match=message):
-        grouping.group([Item("lemon" * 12, "good", ())], pattern)
+    with pytest.raises(InputError, match="takes over"):
+        grouping.group(items, r"(\w+)+-")
 
 
 @pytest.mark.parametrize(
