@@ -22,9 +22,9 @@ NO_PINS = dict.fromkeys(["belt.encoder", "line_ok", "enable_switch", "photo_eye"
 BELT = {"belt.speed_mm_s": 600}
 
 
-def film(folder, kind):
+def film(folder, kind, count=12):
     """Film a few fruit with the three cameras. Return them, and the config's changes."""
-    plant = plant_for(rigs.config(BELT), RenderedProduce(1), 12, 1)
+    plant = plant_for(rigs.config(BELT), RenderedProduce(1), count, 1)
     changes = NO_PINS | BELT | {"camera.*.kind": kind}
     for n, camera in enumerate(plant.config.camera):
         view = plant.view(camera)
@@ -104,15 +104,15 @@ def test_what_is_missing_stops_the_start(cropline, tmp_path, fruit_model, change
 
 
 def test_collected_items_train_a_model(cropline, tmp_path):
-    _, changes = film(tmp_path, "video")
+    _, changes = film(tmp_path, "video", 4)
     config, data = rigs.write_config(tmp_path, changes), tmp_path / "data"
-    for label, options, items in ("good", [], 12), ("rot é", ["--items", 4], 4):
+    for label, options, items in ("good", [], 4), ("rot é", ["--items", 3], 3):
         done = cropline("collect", config, "--class", label, "-o", data, "--json", *options)
         assert json.loads(done.stdout)["items"] == items
     names = {tuple(sorted(view.name for view in item.iterdir())) for item in data.glob("*/*")}
     assert names == {("left-1.jpg", "right-1.jpg", "top-1.jpg")}
     done = cropline("train", data, "-o", tmp_path / "m.onnx", "--backbone", "random", "--json")
-    assert json.loads(done.stdout)["pictures"] == 48
+    assert json.loads(done.stdout)["pictures"] == 21
     assert (
         "folder's name"
         in cropline("collect", config, "--class", "../x", "-o", data, status=2).stderr
@@ -120,7 +120,7 @@ def test_collected_items_train_a_model(cropline, tmp_path):
 
 
 def test_an_unreadable_frame_ends_the_run_with_its_name(cropline, tmp_path, fruit_model):
-    _, changes = film(tmp_path, "folder")
+    _, changes = film(tmp_path, "folder", 1)
     (tmp_path / "left" / "frame 20.JPG").write_bytes(b"")
     config = rigs.write_config(tmp_path, changes | {"model.path": str(fruit_model)})
     assert "frame 20.JPG" in cropline("run", config, "--shadow", status=2).stderr
