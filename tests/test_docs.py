@@ -143,3 +143,9 @@ def test_every_toml_block_loads(page, text, tmp_path):
         rig = page if page in ("stand", "sprayer") else "conveyor"
         file.write_text(edited(template(rig), text))
         assert load_config(file).rig == rig
+
+
+def test_every_file_that_the_architecture_names_exists():
+    sources = [path.as_posix() for path in ROOT.glob("[a-z]*/**/*.py")]
+    named = [span for span in spans("architecture") if span.endswith((".py", "/"))]
+    assert named and [name for name in named if not any(f"/{name}" in s for s in sources)] == []

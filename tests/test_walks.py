@@ -136,9 +136,11 @@ def test_the_recipes_and_reports_pages_follow_a_lot(reader):
 
 
 @pytest.mark.soak
+@pytest.mark.parametrize("reader", ["as written"], indirect=True)
 def test_the_models_and_segmentation_pages_write_their_files(reader):
+    for name in "lemons.onnx", "tomatoes.onnx":
+        shutil.copy("model.onnx", name)
     for produce, behind in ("lemon", BELT_BGR), ("tomato", (30, 30, 200)):
-        shutil.copy("model.onnx", {"lemon": "lemons.onnx", "tomato": "tomatoes.onnx"}[produce])
         for number in range(6):
             photograph(Path(f"produce/{produce}/{produce}-{number}.jpg"), "good", 110, behind)
     reader.follow("models")

@@ -129,9 +129,13 @@ class Walker:
             real_run(config, rules, gpio, cameras, feeds, sink, attend)
             return
         plant = self._plant(config, 5 if self._short else 40)
-        self._transitions = run_virtual(
-            plant,
-            rules,
-            sink,
-            lambda line, now_ns: attend(line, now_ns) and not plant.finished(now_ns / SECOND),
-        )
+        plant.score()  # A plant expects to be scored while it runs.
+
+        def attend_until_done(line, now_ns):
+            return attend(line, now_ns) and not plant.finished(now_ns / SECOND)
+
+        def follow(transitions):
+            plant.follow(transitions)
+            self._transitions += transitions
+
+        run_virtual(plant, rules, sink, attend_until_done, follow)
