@@ -156,3 +156,5 @@ def test_a_measuring_process_gives_the_threads_figures_and_may_be_lost():
         helper._child.process.kill()
         helper._child.process.wait()
         assert not helper.start(gauge, shot)
+        wait_for(lambda: helper.start(gauge, shot))
+        assert helper.finish()

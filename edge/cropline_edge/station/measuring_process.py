@@ -23,14 +23,13 @@ class MeasuringProcess:
 
     def __init__(self) -> None:
         self._file = os.memfd_create("view")
-        self._child = Child("measuring", _serve, f"/proc/{os.getpid()}/fd/{self._file}")
-        self._ready = False
+        self._launch()
 
     def start(self, gauge: object, shot: Shot | None) -> bool:
         """False if the caller must measure: the process is not up, or a model can't cross over."""
-        if self._child.link.closed:
-            return False
-        self._ready = self._ready or bool(self._child.link.receive())
+        self._ready |= bool(self._child.link.receive())
+        if self._child.link.closed and self._ready:  # One that never started would not now.
+            self._replace()
         if not (self._ready and shot and isinstance(gauge, Gauge)) or gauge.model:
             return False
         return self._child.link.send(_write(self._file, (gauge, shot)))
@@ -38,17 +37,22 @@ class MeasuringProcess:
     def finish(self) -> object:
         sizes = self._child.link.receive(ANSWER_WITHIN_S)
         if not sizes:
-            log.error("a measuring process hung or crashed, so measuring is slower until a restart")
-            self._child.process.kill()
-            self._child.link.close()
+            self._replace()
             return None
         return pickle.loads(os.pread(self._file, sizes[0], 0))
 
     def close(self) -> None:
-        self._child.process.kill()
-        self._child.process.wait()
-        self._child.link.close()
+        self._child.stop(0)
         os.close(self._file)
+
+    def _launch(self) -> None:
+        self._child = Child("measuring", _serve, f"/proc/{os.getpid()}/fd/{self._file}")
+        self._ready = False
+
+    def _replace(self) -> None:
+        log.error("a measuring process hung or crashed, and is being started again")
+        self._child.stop(0)
+        self._launch()
 
 
 def _serve(link: Link, path: str) -> None:
