@@ -30,23 +30,24 @@ SECONDS = int(os.environ.get("CROPLINE_SOAK_S", 1200))
 ITEMS_PER_S = 30
 # SQLite's page cache and the allocator's arenas take this much to settle.
 MAX_GROWTH_MB = 5
-TOP, LEFT, _ = rigs.table()["camera"]
+TOP, LEFT, RIGHT = rigs.table()["camera"]
 BRISK = {
     "belt.speed_mm_s": 800,
-    "belt.encoder.mm_per_pulse": 4,
     "belt.encoder.pin_b": None,
     "model.view_ms": 2,
     "camera": [TOP, LEFT],
     "ejector.0.position_mm": 700,
     "station.pictures_mb": 0,
 }
+# Without a photo-eye nothing sees a fruit while all cameras are down, as two at times are.
+THREE = BRISK | {"camera": [TOP, LEFT, RIGHT]}
 # With each one's share of the items. Drawing and classifying costs ten times all the rest.
 LAYOUTS = {
     "photo-eye": (BRISK, 0.59, False),
-    "cameras alone": (BRISK | NO_EYE, 0.2, False),
-    "two lanes": (BRISK | TWO_LANES, 0.2, False),
+    "cameras alone": (THREE | NO_EYE, 0.2, False),
+    "two lanes": (THREE | TWO_LANES, 0.2, False),
     "photo-eye, pixels": (BRISK, 0.005, True),
-    "cameras alone, pixels": (BRISK | NO_EYE, 0.005, True),
+    "cameras alone, pixels": (THREE | NO_EYE, 0.005, True),
 }
 
 

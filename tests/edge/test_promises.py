@@ -5,6 +5,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import rigs
+from cropline_edge.core.photo_eye import Shadow
+from cropline_edge.core.track import Sighting
+from cropline_edge.core.tracker import Tracker
 from cropline_edge.demo.model import cached_demo_model
 from cropline_edge.replay.player import Player
 from cropline_edge.sim.faults import BELT_FAULTS, FIELD_FAULTS, STAND_FAULTS, Fault
@@ -115,3 +118,18 @@ def test_line_ok_drops_before_a_fruit_that_nothing_saw_has_passed_the_ejector(
     assert dropped_s < run.plant.camera_faults[0].at_s + 0.6
     ejector_mm = run.plant.config.ejector[0].position_mm
     assert dropped_s < run.plant.belt.s_at(unseen[0].middle_mm + ejector_mm)
+
+
+@pytest.mark.parametrize(("length_mm", "found"), [(60, True), (25, False)], ids=["fruit", "glint"])
+def test_two_frames_are_enough_to_find_a_fruit_but_not_a_glint(length_mm, found):
+    tracker, thing = Tracker(rigs.config().items, 25, 400), [Sighting(0, length_mm)]
+    for belt_mm, sightings in (200, thing), (250, []), (300, thing):
+        seen, _ = tracker.sighted(sightings, belt_mm)
+    assert bool(seen) == found
+
+
+def test_a_glint_does_not_stretch_a_double_over_its_neighbour():
+    tracker = Tracker(rigs.config().items, 10, 400)
+    (first,), (second,) = (tracker.shadowed(Shadow(mm, mm + 70, False), 200) for mm in (0, 90))
+    tracker.sighted([Sighting(0, 105)], 300)
+    assert first.double and first.tail_mm == second.head_mm == 90

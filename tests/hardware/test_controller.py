@@ -112,6 +112,14 @@ def test_a_stop_in_mid_pulse_closes_the_valve_and_the_pulse_resumes():
     assert [outcome.failure for outcome in bench.events(Outcome)] == [None]
 
 
+def test_a_pulse_resumes_within_2_ms_of_the_belts_second_count():
+    for stood_ms in range(5000, 5010):
+        bench = Bench(pulses((300, 1), (stood_ms, 0), (1000, 1)))
+        bench.route(1, 300, 360)
+        bench.run_to(5400)
+        assert bench.switched()[2] <= 300 + stood_ms + 4
+
+
 def test_lost_encoder_edges_still_count():
     bench = Bench(edge for edge in pulses((1000, 1)) if not 50 < edge.seqno < 200)
     bench.route(1, 300, 340)

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from statistics import median, median_low
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from cropline_edge.core.photo_eye import Shadow
 # Measurements are this much off, and a fruit of the longest size is still one fruit.
 LENGTH_TOLERANCE = 1.08
 MIN_OVERLAP = 0.3
+FRUIT_SHARE = 0.8  # Of the shortest item: anything as long may be a fruit.
 
 
 class Sighting(NamedTuple):
@@ -59,6 +61,7 @@ class Track:
         self.between_mm = (-math.inf, math.inf)
         self.necks_mm: deque[float] = deque(maxlen=12)  # Where cameras have lately seen two fruit.
         self.viewed = False
+        self.fruit_sized = False  # In some sighting. A glint or a drip is smaller.
         self._items, self._longest_mm = items, items.max_length_mm * LENGTH_TOLERANCE
         # The last three of each, so that one bad frame changes nothing.
         self._heads_mm: deque[float] = deque(maxlen=3)
@@ -84,7 +87,7 @@ class Track:
             return True
         if self.shadow and self.shadow.glints_mm:
             head_mm, tail_mm = self._share_of(self.shadow)
-            item_mm = 0.8 * self._items.min_length_mm
+            item_mm = FRUIT_SHARE * self._items.min_length_mm
             for glint_mm in self.shadow.glints_mm:
                 if head_mm + item_mm <= glint_mm <= tail_mm - item_mm:
                     return True
@@ -128,15 +131,15 @@ class Track:
                 self.shadow.tail_mm + slide_mm,
             )
 
-    def see(self, sighting: Sighting) -> None:
+    def see(self, sighting: Sighting, others: Iterable["Track"] = ()) -> None:
+        self.fruit_sized |= sighting.length_mm >= FRUIT_SHARE * self._items.min_length_mm
         looks_double = sighting.looks_double(self._items)
         if looks_double or sighting.whole:
             self._double_votes.append(looks_double)
         if self.shadow:
             # The photo-eye measures more exactly, but a small toucher can slip under its beam.
             if looks_double and self.double and not self.growing:
-                self.head_mm = min(self.head_mm, sighting.head_mm)
-                self.tail_mm = max(self.tail_mm, sighting.tail_mm)
+                self._spread_over(sighting, [each for each in others if each.confirmed])
             return
         if not (self.growing or self._measures_anew(sighting)):
             return
@@ -149,6 +152,13 @@ class Track:
         else:
             self._tails.append((sighting.tail_mm, sighting.tail_cut))
             self.tail_mm, self.growing = median_low(self._tails)
+
+    def _spread_over(self, sighting: Sighting, items: list["Track"]) -> None:
+        """It stops at its neighbours, or a glint between them would turn its jet on one."""
+        ahead_mm = [each.tail_mm for each in items if each.middle_mm < self.middle_mm]
+        behind_mm = [each.head_mm for each in items if each.middle_mm > self.middle_mm]
+        self.head_mm = min(self.head_mm, max([sighting.head_mm, *ahead_mm]))
+        self.tail_mm = max(self.tail_mm, min([sighting.tail_mm, *behind_mm]))
 
     def _measures_anew(self, sighting: Sighting) -> bool:
         """Tell whether a sighting may change an item whose two ends are already known."""

@@ -5,7 +5,8 @@ from cropline_edge.core.parting import agreed_neck_mm, share_of
 from cropline_edge.core.photo_eye import Shadow
 from cropline_edge.core.track import Sighting, Track
 
-# Two glints can fall on the same spot of belt by chance; three hardly do.
+# Two glints can fall on the same spot of belt by chance; three hardly do. What has a fruit's size
+# needs one fewer and is waited for twice as long, since a fruit that is missed is never ejected.
 SIGHTINGS_TO_CONFIRM = 3
 
 
@@ -42,7 +43,8 @@ class Tracker:
         self.tracks = [
             track
             for track in self.tracks
-            if track.confirmed or belt_mm - track.seen_at_belt_mm <= self._patience_mm
+            if track.confirmed
+            or belt_mm - track.seen_at_belt_mm <= self._patience_mm * (1 + track.fruit_sized)
         ]
         own: dict[Track, Sighting] = {}
         shared: dict[Track, Sighting] = {}
@@ -60,7 +62,7 @@ class Tracker:
                 self._add(sighting, belt_mm).see(sighting)
                 stray = True
         for track, sighting in list(own.items()):
-            track.see(sighting)
+            track.see(sighting, self.tracks)
             if not track.confirmed:
                 stray |= self._test_motion(track, sighting, belt_mm)
             elif not track.viewed and belt_mm - track.head_mm <= self._part_by_mm:
@@ -101,7 +103,7 @@ class Tracker:
         # A mark on the lens slips by the whole travel; a wrong scale or speed by a part of it.
         if slips_mm and min(slips_mm) <= max(travel_mm, enough_mm) / 2:
             track.agreeing_sightings += 1
-            seen_enough = track.agreeing_sightings >= SIGHTINGS_TO_CONFIRM
+            seen_enough = track.agreeing_sightings >= SIGHTINGS_TO_CONFIRM - track.fruit_sized
             track.confirmed = seen_enough and travel_mm >= enough_mm
             return False
         track.anchor, track.anchor_belt_mm, track.agreeing_sightings = now, belt_mm, 1

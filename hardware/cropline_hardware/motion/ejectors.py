@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from cropline_hardware.motion.messages import Event, Failure, Outcome, Pulse, Route, Trip
 from cropline_hardware.motion.panel import Panel
 from cropline_hardware.motion.valve import Valve
-from cropline_hardware.units import SECOND, Clock
+from cropline_hardware.units import MS, SECOND, Clock
 
 # Sleeping for less than this would take longer than the wait.
 DUE_NS = 20_000
+# An item that stands before its valve must get its jet as soon as the belt moves again.
+WATCH_EVERY_NS = 2 * MS
 
 
 @dataclass
@@ -95,6 +97,8 @@ class Ejectors:
                     plan.route, plan.blowing = plan.route._replace(pulse=rest), False
                 if plan.lateness_ns is None and self._belt_mm > pulse.close_mm:
                     plan.failure = "too-late"
+                elif pulse.open_mm <= self._belt_mm < pulse.close_mm:
+                    wake_ns = min(wake_ns, self._now_ns + WATCH_EVERY_NS)
                 continue
             open_mm = self._mm_until_open(pulse)
             if not plan.blowing and (open_in_ns := self._ns_to_run(open_mm)) > DUE_NS:

@@ -1,5 +1,6 @@
 """The true motion of the simulated belt, in seconds from its start."""
 
+import math
 from bisect import bisect_left, bisect_right
 from random import Random
 
@@ -11,7 +12,8 @@ LONGEST_STOP_S = 10.0
 class Belt:
     """Stretches of constant speed; the last goes on for ever."""
 
-    def __init__(self, speed_mm_s: float) -> None:
+    def __init__(self, speed_mm_s: float, start_mm_s2: float = math.inf) -> None:
+        self._start_mm_s2 = start_mm_s2
         self.starts_s, self.starts_mm, self.speeds_mm_s = [0.0], [0.0], [speed_mm_s]
 
     def mm_at(self, at_s: float) -> float:
@@ -35,14 +37,16 @@ class Belt:
     def stop(self, at_s: float, for_s: float) -> None:
         speed_mm_s = self.speeds_mm_s[-1]
         self.ramp(at_s, 0.0, STOP_RAMP_S)
-        self.ramp(at_s + STOP_RAMP_S + for_s, speed_mm_s, STOP_RAMP_S)
+        self.ramp(
+            at_s + STOP_RAMP_S + for_s, speed_mm_s, max(STOP_RAMP_S, speed_mm_s / self._start_mm_s2)
+        )
 
 
 def troubled_belt(
-    speed_mm_s: float, events_mm: list[float], rng: Random, *, stops: bool, changes: bool
+    belt: Belt, events_mm: list[float], rng: Random, *, stops: bool, changes: bool
 ) -> Belt:
     """Stop, or change speed, at each reading. The first of each kind is the worst."""
-    belt = Belt(speed_mm_s)
+    speed_mm_s = belt.speeds_mm_s[0]
     kinds = ["stop"] * stops + ["change"] * changes
     for n, belt_mm in enumerate(events_mm if kinds else ()):
         at_s, first = max(belt.s_at(belt_mm), belt.starts_s[-1] + SPEED_RAMP_S), n < len(kinds)

@@ -1,5 +1,6 @@
 """Lays out a whole run beforehand, from a seed: the fruit, the belt's motion and the faults."""
 
+import math
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
 from cropline_edge.config.schema import CameraSection
 from cropline_edge.core.item import Record
-from cropline_edge.sim.conveyor.belt import troubled_belt
+from cropline_edge.sim.conveyor.belt import Belt, troubled_belt
 from cropline_edge.sim.conveyor.judge import Jets
 from cropline_edge.sim.conveyor.signals import Signals
 from cropline_edge.sim.conveyor.view import BeltView
@@ -20,6 +21,7 @@ from cropline_hardware.gpio.fake import Transition
 from cropline_models.errors import InputError
 
 EMPTY_BELT_S = 1.0
+MAX_START_MM_S2 = 9000.0  # Nearly gravity: no fruit would keep its place under more.
 TOUCHING_SHARE = 0.08
 ITEMS_BETWEEN_FAULTS = 100
 
@@ -42,7 +44,8 @@ class ConveyorPlant(FruitPlant):
         self.lanes = self._lay_fruit(items, items_per_s)
         self.fruit = sorted(fruit for lane in self.lanes.values() for fruit in lane)
         self.belt = troubled_belt(
-            config.belt.speed_mm_s,
+            # Without an encoder it must start at once, or its set speed would not hold.
+            Belt(config.belt.speed_mm_s, MAX_START_MM_S2 if config.belt.encoder else math.inf),
             self._fault_readings_mm(2),
             self._rng,
             stops=Fault.BELT_STOP in faults,

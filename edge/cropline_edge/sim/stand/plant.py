@@ -53,6 +53,7 @@ class StandPlant(FruitPlant):
             for n in range(items)
         ]
         rng, cycle_s = Random(seed), config.mechanical_s(config.stand.stops) + 1
+        self._stuck_after_s = STUCK_AFTER_S + cycle_s
 
         def victims(fault: Fault) -> frozenset[int]:
             starts = range(0, items if fault in faults else 0, ITEMS_BETWEEN_FAULTS)
@@ -90,9 +91,7 @@ class StandPlant(FruitPlant):
 
     def finished(self, at_s: float) -> bool:
         visit = self.mechanics.visits[-1]
-        stuck = at_s - visit.placed_at_ns / SECOND > STUCK_AFTER_S + self.config.mechanical_s(
-            self.config.stand.stops
-        )
+        stuck = at_s - visit.placed_at_ns / SECOND > self._stuck_after_s
         return visit.taken_at_ns is not None or stuck
 
     def showing(self, at_ns: int) -> tuple[Fruit, float, bool] | None:
