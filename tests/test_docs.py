@@ -28,7 +28,8 @@ def test_every_promise_names_a_test_that_exists():
 def test_every_link_leads_to_a_page_and_a_heading():
     broken = []
     for page in PAGES.values():
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        links = re.findall(r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)', page.read_text())
+        for file, anchor in links:
             target = page.parent / file if file else page
             titles = (
                 re.findall(r"^#+ (.*)", target.read_text(), re.M)
