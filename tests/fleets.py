@@ -3,6 +3,7 @@
 import itertools
 import json
 import select
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -213,6 +214,11 @@ def send_samples(station, server, pictures, count):
         station.sort(next(pictures))
         wait_for(lambda: len(station.records._agent._items) < 30)
     server.until("crops", lambda crops: sum(crop["queued"] for crop in crops) == count)
+
+
+def stored_by(server):
+    with closing(sqlite3.connect(server.folder / "server.db")) as db:
+        return [json.loads(text) for (text,) in db.execute("SELECT record FROM items ORDER BY key")]
 
 
 def judged(rule, pictures, number=1):

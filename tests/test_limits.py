@@ -77,6 +77,7 @@ CONSTANTS_BY_ROW = {
     "Periods": "edge.journal.writer: MAX_WAITING_PERIODS",
     "Alarms": "edge.journal.writer: MAX_WAITING_ALARMS",
     "Pictures for the disk": "edge.journal.pictures: MAX_WAITING_PICTURES",
+    "Lines for the log": "edge.station.queued_log: MAX_WAITING_LINES",
     "Items to sample": "edge.fleet.agent: MAX_WAITING_ITEMS",
     "Samples": "edge.journal.samples: MAX_WAITING_ITEMS MAX_STORED_SAMPLES",
     "Acknowledgements": "cloud_sync.device.uplink: MAX_ACKS_AHEAD",

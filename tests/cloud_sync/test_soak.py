@@ -1,11 +1,9 @@
 """100,000 records, while station, uplink, broker and server are each killed at random."""
 
 import json
-import sqlite3
 import sys
 import time
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 from random import Random
 
@@ -13,7 +11,7 @@ import pytest
 
 import rigs
 from cropline_edge.journal.store import Journal
-from fleets import Server, Service
+from fleets import Server, Service, stored_by
 from waiting import wait_for
 
 RECORDS, LEAST_KILLS = 100_000, 5
@@ -68,10 +66,7 @@ def test_every_committed_record_is_stored_exactly_once(
     wait_for(lambda: journal.unstored_count() == 0, 300)
 
     committed = sorted(map(json.loads, journal.records()), key=lambda record: record["id"])
-    with closing(sqlite3.connect(server.folder / "server.db")) as db:
-        stored = [
-            json.loads(text) for (text,) in db.execute("SELECT record FROM items ORDER BY key")
-        ]
+    stored = stored_by(server)
     print(f"{len(committed)} records committed, {len(stored)} stored. Kills: {dict(kills)}")
     assert stored == committed
     assert server.station("line-1")["items"] == len(committed)

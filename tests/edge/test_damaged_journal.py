@@ -87,11 +87,12 @@ def test_a_command_that_meets_damage_says_so_and_the_station_mends_it(
     with closing(j.recorder_in(tmp_path)) as recorder:
         assert "sets it aside" in cropline("journal", tmp_path, "--json", status=2).stderr
         salvaged(recorder)
-    assert len(cropline("journal", tmp_path, "--json").stdout.splitlines()) >= ITEMS - 10
+    done = cropline("journal", tmp_path, "--json")
+    assert len(done.stdout.splitlines()) >= ITEMS - 10 and "may be missing" in done.stderr
 
 
 def test_a_salvage_goes_on_after_each_restart_and_counts_nothing_twice(tmp_path, monkeypatch):
-    monkeypatch.setattr(salvage, "PAGES_AT_ONCE", 20)
+    monkeypatch.setattr(salvage, "PAGES_A_STEP", 20)
     items = j.filled(tmp_path, ITEMS)
     j.garble_header(tmp_path)
     starts = 0

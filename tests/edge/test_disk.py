@@ -1,5 +1,6 @@
 """A disk that fills, stalls or refuses. `test_mounted_disk.py` has the same on real mounts."""
 
+import logging
 import os
 import resource
 import sqlite3
@@ -13,6 +14,7 @@ from cropline_edge.journal import room, rounds, writer
 from cropline_edge.journal.outbox import Outbox
 from cropline_edge.journal.periods import Spell
 from cropline_edge.journal.store import Journal
+from cropline_edge.station.queued_log import queued_log
 from cropline_hardware.units import SECOND
 from waiting import wait_for
 
@@ -88,6 +90,16 @@ def test_23_a_picture_that_hangs_delays_no_record(tmp_path):
         wait_for(lambda: len(j.numbers(tmp_path)) == 131)
         assert recorder.counts["pictures_lost"] == 2
         assert pipe.read_bytes()
+
+
+def test_23_a_log_that_hangs_holds_nothing_up(monkeypatch):
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as taken, os.fdopen(writing, "w") as pipe:
+        monkeypatch.setattr(logging.getLogger(), "handlers", [logging.StreamHandler(pipe)])
+        with queued_log():
+            for _ in range(20):  # Far more than the pipe holds.
+                logging.warning("x" * 20_000)
+            assert [len(taken.readline()) for _ in range(20)] == [20_001] * 20
 
 
 def test_records_that_the_disk_never_takes_are_counted_at_the_stop(tmp_path):

@@ -34,7 +34,7 @@ class Outbox(Protocol):
         """The last sequence numbers that the server has, the broker has, and the journal has."""
 
     def after(self, seq: int, limit: int) -> list[tuple[int, str]]:
-        """It gives none while the journal can't be read."""
+        """Give none while the journal can't be read."""
 
     def save(self) -> None:
         """Put the marks on disk, if that takes them."""

@@ -85,7 +85,8 @@ def require_records(source: Source, selection: Selection) -> None:
     recent = listing(source, kind, Selection(simulated=selection.simulated), 5)
     names = ", ".join(dict.fromkeys(repr(each["name"]) for each in recent))
     hint = f" The latest {kind}s are {names}." if names and kind in named else ""
-    raise NoRecords(f"there are no {world}records of {what}. Check the spelling.{hint}")
+    remedy = "Check the spelling, or wait for its first items."
+    raise NoRecords(f"there are no {world}records of {what}. {remedy}{hint}")
 
 
 def _extent(source: Source, selection: Selection) -> tuple[list[str], Selection]:

@@ -194,4 +194,7 @@ def open_journal(path: Path) -> "Journal":
     data_dir = path if path.is_dir() else data_dir_of(path)
     if not (data_dir / FILE_NAME).exists():
         raise InputError(f"{data_dir} holds no journal. One is started by `cropline run`.")
-    return Journal(data_dir)
+    opened = Journal(data_dir)
+    for caveat in opened.caveats():
+        typer.echo(caveat, err=True)
+    return opened

@@ -24,7 +24,7 @@ from cropline_edge.journal.samples import SampleQueue
 from cropline_models.errors import InputError
 from cropline_models.pictures import Bgr
 
-TURN_S = 0.05
+TURN_S = 0.1
 HEALTH_EVERY_S = 2.0
 PREVIEW_EVERY_S = 0.4
 WATCH_FOR_S = 10.0

@@ -1,5 +1,7 @@
 """The journal's file: opening it on a disk in any state, and telling damage from other failures."""
 
+import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -11,6 +13,7 @@ from cropline_models.errors import InputError
 FILE_NAME = "journal.db"
 FORMAT = 1
 KEPT_LOG_BYTES = 8_000_000
+FULL_BELOW_BYTES = 100_000
 _DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 
@@ -78,7 +81,7 @@ class Database:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in _DAMAGE_CODES or str(error).startswith(("malformed", "Could not decode")):
                 raise self.damaged(error) from None
-            raise JournalError(self.path, error) from None
+            raise JournalError(self.path, _cause(self.path.parent) or error) from None
 
     def damaged(self, reason: object) -> JournalDamaged:
         """Leave a mark for the station, which seldom reads old pages itself."""
@@ -147,6 +150,15 @@ def require_writable(data_dir: Path) -> None:
 def damage_mark(path: Path, inode: int | None = None) -> Path:
     """It names the very file, so that a late mark can't condemn the journal that follows."""
     return path.with_name(f"{path.name}-damaged-{inode or _inode(path)}")
+
+
+def _cause(folder: Path) -> str | None:
+    """SQLite reports these as an I/O error, or a file that it can't open."""
+    if not folder.is_dir():
+        return "its folder is gone"
+    if not os.access(folder, os.W_OK):
+        return "the disk or folder is read-only"
+    return "the disk is full" if shutil.disk_usage(folder).free < FULL_BELOW_BYTES else None
 
 
 def _inode(path: Path) -> int:

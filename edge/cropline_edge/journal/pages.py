@@ -5,6 +5,7 @@ right in whichever version of its page it is found.
 """
 
 import json
+import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,16 +54,16 @@ class Pages:
     def __len__(self) -> int:
         return len(self._frames) + self._file_pages
 
-    def rows(self, start: int, stop: int) -> Iterator[Row]:
-        for place in range(start, min(stop, len(self))):
-            if place < len(self._frames):
-                page = _read(self._log, self._frames[~place].offset)
-            else:
-                page = _read(self._database, (len(self) - 1 - place) * PAGE_BYTES)
-            yield from self._rows_in(page)
+    @property
+    def logged(self) -> int:
+        return len(self._frames)
 
-    def logged_rows(self) -> Iterator[Row]:
-        return self.rows(0, len(self._frames))
+    def rows(self, place: int, after_seq: int = 0) -> Iterator[Row]:
+        if place < self.logged:
+            page = _read(self._log, self._frames[~place].offset)
+        else:
+            page = _read(self._database, (len(self) - 1 - place) * PAGE_BYTES)
+        return self._rows_in(page, after_seq)
 
     def last_settled_item(self, after_seq: int) -> int:
         """Of those in the log that a later commit follows, which no power cut can have torn."""
@@ -81,11 +82,11 @@ class Pages:
             page, pages_after_commit, salt = struct.unpack_from(">III", _read(self._log, at))
             yield _Frame(salt, at + _FRAME_HEAD_BYTES, page, bool(pages_after_commit))
 
-    def _rows_in(self, page: bytes, after_seq: int = 0, spilled: bool = True) -> Iterator[Row]:
+    def _rows_in(self, page: bytes, after_seq: int, spilled: bool = True) -> Iterator[Row]:
         if page[0] != _TABLE_LEAF:
             return
         cells = min(int.from_bytes(page[3:5]), (PAGE_BYTES - 8) // 2)
-        for at in set(struct.unpack_from(f">{cells}H", page, 8)):
+        for at in sorted(struct.unpack_from(f">{cells}H", page, 8)):
             try:
                 size, at = _varint(page, at)
                 seq, at = _varint(page, at)
@@ -119,9 +120,11 @@ def size_of(path: Path) -> int:
 def _read(path: Path, offset: int) -> bytes:
     """What a failing card can't give is blank."""
     try:
-        with path.open("rb", buffering=0) as file:
-            file.seek(offset)
-            return file.read(PAGE_BYTES).ljust(PAGE_BYTES, b"\0")
+        file = os.open(path, os.O_RDONLY)
+        try:
+            return os.pread(file, PAGE_BYTES, offset).ljust(PAGE_BYTES, b"\0")
+        finally:
+            os.close(file)
     except OSError:
         return bytes(PAGE_BYTES)
 

@@ -5,6 +5,7 @@ old ones return to their places. That goes a few pages at a time, and on after a
 """
 
 import sqlite3
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,8 @@ from cropline_edge.journal.store import DAMAGED_PREFIX, Journal, damaged_folders
 from cropline_models.files import write_atomically
 
 NOTE_NAME = "salvaged.txt"
-PAGES_AT_ONCE = 200
+# The sorting loop shares the interpreter, so a step takes about a tenth of a round.
+WORK_A_STEP_S, PAGES_A_STEP = 0.02, 500
 _TABLES: tuple[Table, Table] = "items", "periods"
 # The uplink starts afresh when the journal's name changes.
 _MARK = (
@@ -97,25 +99,28 @@ class Salvage:
             db.execute(f"INSERT INTO salvage VALUES ({', '.join('?' * len(progress))})", progress)
 
     def _copy(self, pages: Pages, progress: _Progress) -> None:
-        stop, free = progress.place + PAGES_AT_ONCE, room.free_bytes(self._journal.data_dir)
-        summed = {"items": progress.summed_seq, "periods": progress.summed_period_seq}
+        free, stop_s = room.free_bytes(self._journal.data_dir), time.thread_time() + WORK_A_STEP_S
         last = {"items": progress.last_seq, "periods": progress.last_period_seq}
-        found = pages.rows(progress.place, stop)
-        rows = [row for row in found if row.seq <= last[row.table] and sums.can_sum(row)]
+        summed = {"items": progress.summed_seq, "periods": progress.summed_period_seq}
         unsummed: list[Row] = []
         left_out = progress.left_out
         with self._journal.file.writing() as db:
-            for row in rows:
-                if row.table == "items" and not room.worth_its_room(
-                    row.seq, progress.last_seq, progress.stored_seq, free
-                ):
-                    left_out += 1
-                    continue
-                insert = f"INSERT OR IGNORE INTO {row.table} VALUES (?, ?)"
-                if db.execute(insert, row[1:]).rowcount and row.seq > summed[row.table]:
-                    unsummed.append(row)
+            for place in range(progress.place, min(progress.place + PAGES_A_STEP, len(pages))):
+                for row in pages.rows(place):
+                    new_to_sums = row.seq > summed[row.table]
+                    if row.seq > last[row.table] or (new_to_sums and not sums.can_sum(row)):
+                        continue
+                    insert = f"INSERT OR IGNORE INTO {row.table} VALUES (?, ?)"
+                    if row.table == "items" and not room.worth_its_room(
+                        row.seq, progress.last_seq, progress.stored_seq, free
+                    ):
+                        left_out += 1
+                    elif db.execute(insert, row[1:]).rowcount and new_to_sums:
+                        unsummed.append(row)
+                if time.thread_time() > stop_s:
+                    break
             sums.add(db, unsummed)
-            db.execute("UPDATE salvage SET place = ?, left_out = ?", (stop, left_out))
+            db.execute("UPDATE salvage SET place = ?, left_out = ?", (place + 1, left_out))
 
     def _end(self, folder: Path, progress: _Progress) -> None:
         count = "SELECT count(*) FROM items INDEXED BY items_by_lot WHERE seq <= ?"
@@ -141,9 +146,11 @@ def _last_seqs(old: Path) -> dict[Table, int]:
     pages = Pages(old)
     known = dict(_ask(old, "SELECT name, seq FROM sqlite_sequence"))
     last = {table: int(known.get(table, 0)) for table in _TABLES}
-    for row in pages.logged_rows() if known else pages.rows(0, len(pages)):
-        last[row.table] = max(last[row.table], row.seq)
-    return last
+    for place in range(pages.logged if known else len(pages)):
+        for row in pages.rows(place, after_seq=last["items"]):
+            last[row.table] = max(last[row.table], row.seq)
+    # The search passed over periods with lower numbers. A gap in theirs does no harm.
+    return last | {"periods": max(last.values())}
 
 
 def _copy_sums(old: Path, db: sqlite3.Connection) -> tuple[int, int]:

@@ -61,10 +61,10 @@ class Records:
             self._recorder = stack.enter_context(closing(Recorder(station, simulated)))
             self.counts = self._recorder.counts
             self.grading = Grading(config, model, rules_by_lane, simulated)
-            control = ControlServer(
+            self._control = ControlServer(
                 station.data_dir, station.recipes_dir, self.grading, self.status
             )
-            stack.callback(control.close)
+            stack.callback(self._control.close)
             self._plc = config.modbus and Publisher(config, config.modbus, self.counts, simulated)
             if self._plc:
                 stack.callback(self._plc.close)
@@ -127,6 +127,7 @@ class Records:
     def _poll(self, line: Line, now_ns: int) -> None:
         alarms, condition = line.alarms, self._condition
         problems = {"disk": self._recorder.problem, "model": self.grading.problem}
+        problems["orders"] = self._control.problem
         if self._tape:
             problems["recording"] = self._tape.problem
         if self._agent:

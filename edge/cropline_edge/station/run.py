@@ -1,5 +1,6 @@
 """`cropline run`: a station on the devices that its config names."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from cropline_edge.station.daemon import Sink, run_station
 from cropline_edge.station.feeds import open_feeds
 from cropline_edge.station.line import Line
 from cropline_edge.station.preflight import check_files, load_station_model
+from cropline_edge.station.queued_log import queued_log
 from cropline_edge.station.records import Records, Tape
 from cropline_hardware.units import MS
 from cropline_models.errors import InputError
@@ -19,6 +21,8 @@ from cropline_models.errors import InputError
 FLUSH_S = 3.0
 # The motion process is up by then, so a recording's first frame has a belt position.
 PLAY_AFTER_NS = 500 * MS
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -28,12 +32,12 @@ def run(
     model = load_station_model(config)
     # Fruit in a recording are not today's fruit, so their records must not count as such.
     simulated = any(camera.recorded for camera in config.camera)
-    with closing(
-        Records(
+    with queued_log():
+        records = Records(
             config, model, simulated=simulated, flush_s=FLUSH_S, own_uplink=own_uplink, tape=tape
         )
-    ) as records:
-        run_on_devices(config, records.grading.now.rules, records, enable)
+        with closing(records):
+            run_on_devices(config, records.grading.now.rules, records, enable)
     return records.counts
 
 
@@ -49,10 +53,12 @@ def run_on_devices(
     moves = (
         config.line_ok or config.rig == "stand" or (config.ejector and not config.station.shadow)
     )
-    if moves and not (enable or config.station.auto_enable or config.enable_switch):
-        raise InputError(
-            "nothing can enable this line. Add an [enable_switch], or run with --enable."
-        )
+    if moves and not (enable or config.station.auto_enable):
+        if not config.enable_switch:
+            raise InputError(
+                "nothing can enable this line. Add an [enable_switch], or run with --enable."
+            )
+        log.info("Nothing moves until the enable switch is turned off and on.")
 
     def attend(line: Line, _now_ns: int) -> bool:
         nonlocal enable

@@ -19,7 +19,7 @@ from cropline_hardware.child import Link
 if TYPE_CHECKING:  # The child process is smaller without pydantic.
     from cropline_edge.config.mqtt import MqttSection
 
-POLL_S = 0.05
+POLL_S = 0.1
 TELL_EVERY_S = 0.5
 
 log = logging.getLogger(__name__)
