@@ -67,6 +67,13 @@ def calls(pi):
     return [name for name, *_ in pi.camera.method_calls]
 
 
+def test_a_skipped_frame_is_waited_for_but_not_copied(pi):
+    camera = CsiCamera(LEFT, IMAGING, GAINS)
+    pi.camera.reset_mock()
+    camera.skip()
+    assert calls(pi) == ["capture_metadata"]
+
+
 def test_case_10_each_camera_keeps_its_role_in_any_order(pi):
     for pi.ids in [LEFT, RIGHT], [RIGHT, LEFT], ["/base/usb-camera", LEFT, RIGHT]:
         for camera_id in LEFT, RIGHT:

@@ -20,6 +20,12 @@ def region_of(bgr: Bgr, camera: CameraSection) -> Bgr:
     return bgr[y : y + height, x : x + width]
 
 
+def region_centre_px(bgr: Bgr, camera: CameraSection) -> tuple[float, float]:
+    """Where the middle of the whole frame lies in the region."""
+    left, top = camera.region_px[:2] if camera.region_px else (0, 0)
+    return (bgr.shape[1] - 1) / 2 - left, (bgr.shape[0] - 1) / 2 - top
+
+
 def lane_picture(
     bgr: Bgr, camera: BeltCamera, index: int, lanes: int, size_px: tuple[int, int] | None = None
 ) -> Bgr:
@@ -38,8 +44,7 @@ def lane_picture(
 
 def lens_centre_px(bgr: Bgr, camera: BeltCamera, index: int, lanes: int) -> tuple[float, float]:
     """Where the middle of the whole frame lies in that lane's picture."""
-    left, top, width, height = camera.region_px or (0, 0, *bgr.shape[1::-1])
-    x, y = (bgr.shape[1] - 1) / 2 - left, (bgr.shape[0] - 1) / 2 - top
+    (x, y), (height, width) = region_centre_px(bgr, camera), region_of(bgr, camera).shape[:2]
     if camera.direction in ("right", "left"):
         y, height = y - index * height // lanes, height // lanes
     else:

@@ -14,7 +14,7 @@ from cropline_edge.config.schema import CameraSection, Config
 from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.config.stand import StandCamera, StandConfig
 from cropline_edge.core.item import Measurer
-from cropline_edge.station.lane_picture import lens_centre_px, region_of
+from cropline_edge.station.lane_picture import lens_centre_px, region_centre_px, region_of
 from cropline_models.ground import Patch
 from cropline_models.locate import Locator
 from cropline_models.measure.gauge import Gauge, PlantGauge, Shot, load_masks_model
@@ -73,13 +73,12 @@ def stand_pose(config: StandConfig, camera: StandCamera, view: int, frame: Bgr) 
     """For the camera's region."""
     assert config.measure and camera.field_mm
     turn = turned(Y, config.angle_deg(camera)) @ turned(X, -camera.tilt_deg)
-    left, top, width, _ = camera.region_px or (0, 0, *frame.shape[1::-1])
     return Pose(
-        camera.field_mm / width,
+        camera.field_mm / region_of(frame, camera).shape[1],
         camera.distance_mm or config.measure.distance_mm,
         config.measure.scale_height_mm or 0.0,
         lift=float(turn[1, 2]),
-        centre_px=((frame.shape[1] - 1) / 2 - left, (frame.shape[0] - 1) / 2 - top),
+        centre_px=region_centre_px(frame, camera),
         camera=turn,
         turn_deg=(view - 1) * config.stand.turn_deg,
         colour_matrix=_colour_matrix(camera),
