@@ -1,45 +1,35 @@
-"""The server's figures: `ingest`, `pages` and `retrain`. It borrows the tests' servers."""
+"""The server's figures: `ingest` and `retrain`. It borrows the tests' servers."""
 
-import itertools
 import json
 import os
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import httpx
+from commands import cropline, print_heads, print_row
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 import rigs
 from backends import postgresql
-from brokers import Mosquitto, listening, publish
+from brokers import Mosquitto
 from cropline_cloud_sync.protocol.batches import items_message
-from cropline_cloud_sync.server import tables as t
-from cropline_cloud_sync.server.home import Home
-from cropline_cloud_sync.server.intake.records import Arrival, RecordStore, read_record
 from cropline_edge.demo.model import cached_demo_model
 from cropline_models.dataset import read_dataset
 from cropline_models.pictures import read_picture
-from fleets import CROPLINE, Fruit, Server, Service
+from fleets import Fruit, Server, Service
 from waiting import wait_for
 
 LINES, ITEMS_A_MESSAGE = 170, 8  # A line at 30 a second sends four messages a second.
-INGESTED, UNANSWERED_MESSAGES = 200_000, 600
-STORED, SAMPLES_A_LINE = 5_000_000, 5000
-
-
-def typical_records(folder: Path) -> list[dict]:
-    return rigs.simulate(folder / "simulated", cached_demo_model(), items=100).records
+INGESTED, UNANSWERED_MESSAGES = 100_000, 600
 
 
 def ingest(folder: Path) -> None:
-    print("| Database | Items stored a second |\n|---|---|")
-    texts = [json.dumps(record | {"id": "ID"}) for record in typical_records(folder)]
+    print_heads("Database", "Items stored a second")
+    typical = rigs.simulate(folder / "simulated", cached_demo_model(), items=100).records
+    texts = [json.dumps(record | {"id": "ID"}) for record in typical]
     for name in ("SQLite", "PostgreSQL"):
         with ExitStack() as stack:
             settings = {"database": stack.enter_context(postgresql())} if name != "SQLite" else {}
@@ -48,7 +38,7 @@ def ingest(folder: Path) -> None:
             server = stack.enter_context(closing(Server(folder / name, broker.start(), **settings)))
             elapsed_s = publish_all(broker.port, texts)
             assert sum(station["items"] for station in server.get("stations")) == INGESTED
-        print(f"| {name} | {INGESTED / elapsed_s:,.0f} |", flush=True)
+        print_row(name, f"{INGESTED / elapsed_s:,.0f}")
 
 
 def publish_all(port: int, texts: list[str]) -> float:
@@ -75,58 +65,6 @@ def publish_all(port: int, texts: list[str]) -> float:
     return elapsed_s
 
 
-def fill(home: Home, records: list[dict]) -> None:
-    """Half are one line's last 23 hours at 30 a second. The other lines share the rest."""
-    typical = [(read_record(record), json.dumps(record)) for record in records]
-    store, now_s = RecordStore(home.engine), t.calendar_s()
-    others = STORED // 2 // (LINES - 1)
-    for line, count in enumerate([STORED - others * (LINES - 1)] + [others] * (LINES - 1)):
-        arrivals = (
-            Arrival(f"line-{line}", record.model_copy(update={"id": f"{n:024}"}), time_s, text)
-            for n, (record, text) in zip(range(count), itertools.cycle(typical))
-            for time_s in [now_s - (count - n) / (3 if line else 30)]
-        )
-        while part := list(itertools.islice(arrivals, 20_000)):
-            store.store(part)
-    sample = {"crop_id": 1, "received_s": now_s, "complete": True, "random": True, "score": 0.1}
-    sample |= {"held_out": False, "verdict": "pass", "predicted": "good"}
-    with home.engine.begin() as db:
-        crop = f"crop-{cached_demo_model().sha256[:8]}"
-        db.execute(t.crops.insert().values(name=crop, simulated=True))
-        for n in range(SAMPLES_A_LINE):
-            rows = [{"key": f"{n:08}-{s}", "station_id": s} for s in range(1, LINES + 1)]
-            label = None if n % 100 else "good"
-            db.execute(t.samples.insert(), [sample | row | {"label": label} for row in rows])
-
-
-def report_for_all(folder: Path, server: Server) -> None:
-    """Give every line the profile and health of a short simulation."""
-    with listening(server.broker) as messages:
-        options = "--items", "50", "--broker", server.broker
-        subprocess.check_output([CROPLINE, "simulate", rigs.write_config(folder), *options])
-    payloads = {message.topic.rpartition("/")[2]: message.payload for message in messages}
-    for line, name in itertools.product(range(LINES), ("profile", "health")):
-        publish(server.broker, f"cropline/line-{line}/{name}", payloads[name])
-    server.until("stations", lambda stations: all(each["model"] for each in stations))
-
-
-def pages(folder: Path) -> None:
-    with closing(Home(folder / "server")) as home:
-        fill(home, typical_records(folder))
-    paths = ["/", "/stations/1", "/review", "/models", "/api/stations", "/metrics"]
-    paths += [f"/api/stations/line-0/series?window={window}" for window in ("1h", "7d")]
-    print("| Page | First, ms | Median, ms | Slowest, ms |\n|---|---|---|---|")
-    with closing(Server(folder / "server")) as server:
-        assert sum(station["items"] for station in server.get("stations")) == STORED
-        report_for_all(folder, server)
-        headers = {"Authorization": f"Bearer {server.token}"}
-        with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as http:
-            for path in paths:
-                answers = [http.get(path).raise_for_status() for _ in range(20)]
-                ms = [1000 * answer.elapsed.total_seconds() for answer in answers]
-                print(f"| `{path}` | {ms[0]:.0f} | {statistics.median(ms):.0f} | {max(ms):.0f} |")
-
-
 def retrain(folder: Path) -> None:
     leaves, fruit = Path(os.environ["CROPLINE_DATA"], "bean-leaves/train"), Fruit()
     backbone = os.environ.get("CROPLINE_BACKBONE")
@@ -137,22 +75,19 @@ def retrain(folder: Path) -> None:
         (folder / "few" / item.label).mkdir(parents=True, exist_ok=True)
         (folder / "few" / item.label / item.name).symlink_to(item.views[0].resolve())
 
-    def run(*arguments: object) -> dict:
-        return json.loads(subprocess.check_output([CROPLINE, *map(str, arguments), "--json"]))
-
-    run("train", folder / "few", "-o", folder / "weak.onnx", "--backbone", "random")
+    cropline("train", folder / "few", "-o", folder / "weak.onnx", "--backbone", "random")
     with ExitStack() as stack:
         broker = Mosquitto(folder)
         stack.callback(broker.stop)
         settings = {"auto_rollout": True, "retrain_after_labels": 0, "shadow_items": 100}
         server = Server(folder / "server", broker.start(), backbone=backbone, **settings)
         stack.callback(server.stop)
-        mqtt = run("enrol", "line-1", "--data", server.folder)
+        mqtt = cropline("enrol", "line-1", "--data", server.folder)
         mqtt |= {"random_share": 1.0, "samples_mb_per_hour": 1000}
         changes = {"mqtt": mqtt, "camera": rigs.table()["camera"][:1], "belt.speed_mm_s": 600}
         line = ["simulate", rigs.write_config(folder, changes), "--model", folder / "weak.onnx"]
         line += ["--pictures", leaves, "--broker", broker.url, "--out", folder / "station"]
-        run(*line, "--items", 1000)
+        cropline(*line, "--items", "1000")
         server.label_all(fruit.truth)
         labelled = sum(server.get("crops")[0]["labels"].values())
         stack.enter_context(closing(Service(*line, "--items", 5000, "--realtime")))
@@ -166,11 +101,11 @@ def retrain(folder: Path) -> None:
         ):
             server.until(path, reached, 300)
             marks_s.append(f"{time.monotonic() - start_s:.1f}")
-    print("| Labelled pictures | Trained and tested, s | In shadow, s | Sorting, s |")
-    print("|---|---|---|---|\n| " + " | ".join([str(labelled), *marks_s]) + " |")
+    print_heads("Labelled pictures", "Trained and tested, s", "In shadow, s", "Sorting, s")
+    print_row(labelled, *marks_s)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("ingest", "pages", "retrain"):
+    for part in sys.argv[1:] or ("ingest", "retrain"):
         with tempfile.TemporaryDirectory() as scratch:
-            {"ingest": ingest, "pages": pages, "retrain": retrain}[part](Path(scratch))
+            {"ingest": ingest, "retrain": retrain}[part](Path(scratch))

@@ -2,7 +2,7 @@
 
 With grading on, every view is measured too, and the example recipe for apples decides.
 A bare timer process runs alongside, at the motion process's priority, to show what the machine
-itself allows.
+itself allows. An argument sets the seconds of each run.
 """
 
 import json
@@ -13,12 +13,13 @@ import time
 from contextlib import suppress
 
 import psutil
+from commands import print_heads, print_row
 from lines import CROPLINE, write_line
 
 from cropline_cloud_sync.embedded_broker import embedded_broker
 from cropline_edge.demo.model import cached_demo_model
 
-ITEMS_PER_S, SECONDS = 30, 60
+ITEMS_PER_S, SECONDS = 30, 20
 BARE_TIMER = """
 import random, select, sys, time
 from cropline_hardware.motion.process import become_realtime
@@ -33,12 +34,12 @@ print(sorted(late_ms)[int(0.99 * len(late_ms))])
 """
 
 
-def measure(folder: str, broker: str, eye: bool, grading: bool) -> str:
+def measure(folder: str, broker: str, seconds: int, eye: bool, grading: bool) -> None:
     config = write_line(
         folder, speed_mm_s=3000, ejector_mm=1000, cameras=4, eye=eye, measure=grading, fps=60
     )
     command = [CROPLINE, "simulate", config, "--realtime", "--json", "--broker", broker]
-    command += ["--rate", str(ITEMS_PER_S), "--items", str(ITEMS_PER_S * SECONDS)]
+    command += ["--rate", str(ITEMS_PER_S), "--items", str(ITEMS_PER_S * seconds)]
     if grading:
         subprocess.run([CROPLINE, "recipe", "examples", config], capture_output=True)
         command += ["--recipe", "apples"]
@@ -59,20 +60,19 @@ def measure(folder: str, broker: str, eye: bool, grading: bool) -> str:
     cells += [f"{summary['items_per_s']:.1f}"]
     cells += [summary[key] for key in ("late", "uninspected", "misrouted", "unsent")]
     cells += [f"{summary['valve_late_p99_ms']:.2f}", f"{timer_ms:.2f}"]
-    return "| " + " | ".join(map(str, [*cells, round(peak_bytes / 1e6), f"{cores:.2f}"])) + " |"
+    print_row(*cells, round(peak_bytes / 1e6), f"{cores:.2f}")
 
 
-def main() -> None:
+def main(seconds: int = SECONDS) -> None:
     cached_demo_model()
-    print(
-        "| Items found by | Grading | Items a second | Late | Uninspected | Misrouted | Unsent "
-        "| Valve lateness p99, ms | Bare timer p99, ms | Memory, MB | Cores used |"
+    print_heads(
+        *("Items found by", "Grading", "Items a second", "Late", "Uninspected", "Misrouted"),
+        *("Unsent", "Valve lateness p99, ms", "Bare timer p99, ms", "Memory, MB", "Cores used"),
     )
-    print("|---" * 11 + "|")
     with tempfile.TemporaryDirectory() as folder, embedded_broker() as broker:
         for eye, grading in (True, False), (False, False), (True, True), (False, True):
-            print(measure(folder, broker, eye, grading), flush=True)
+            measure(folder, broker, seconds, eye, grading)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -16,6 +16,7 @@ def write_line(
     speed_mm_s: float,
     ejector_mm: float,
     cameras: int,
+    lanes: int = 1,
     eye: bool = True,
     measure: bool = True,
     **camera,
@@ -26,6 +27,11 @@ def write_line(
     table["belt"]["encoder"]["mm_per_pulse"] = 2
     first = table["camera"][0] | camera
     table["camera"] = [first | {"name": f"c{n}", "source": f"c{n}"} for n in range(cameras)]
+    table["belt"]["lanes"] = lanes
+    for key, first_pin in ("ejector", 30), ("photo_eye", 40):
+        table[key] += [
+            table[key][0] | {"lane": n, "pin": first_pin + n} for n in range(2, lanes + 1)
+        ]
     if not eye:
         del table["photo_eye"]
     if not measure:
