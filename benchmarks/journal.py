@@ -57,6 +57,12 @@ def first_record(folder: Path) -> None:
         recorder.add(journals.finished(1))
 
 
+def first_verdict_s(folder: Path) -> float:
+    """On virtual time, so no fruit has to travel first."""
+    config = rigs.write_config(folder)
+    return timed_s(command("simulate", config, "--items", "1", "--out", folder))
+
+
 def uplink_start_s(folder: Path, url: str) -> float:
     config = rigs.write_config(folder, {"station.data_dir": str(folder), "mqtt": {"broker": url}})
     with listening(url) as messages:
@@ -87,6 +93,7 @@ def commands(folder: Path) -> None:
             "`report`": lambda at: timed_s(command("report", at)),
             "`report --lot`": lambda at: timed_s(command("report", at, "--lot", "lot-0")),
             "`uplink`, to its first records": lambda at: uplink_start_s(at, broker),
+            "`simulate --items 1`, from start to exit": first_verdict_s,
             "The station opens it, writes and closes": lambda at: timed_s(lambda: first_record(at)),
         }
         for name, time_s in rows.items():

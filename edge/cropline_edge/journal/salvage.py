@@ -17,7 +17,7 @@ from cropline_edge.journal.store import DAMAGED_PREFIX, Journal, damaged_folders
 from cropline_models.files import write_atomically
 
 NOTE_NAME = "salvaged.txt"
-# The sorting loop shares the interpreter, so a step takes about a tenth of a round.
+# The sorting loop shares the interpreter, so a step takes only a small part of a round.
 WORK_A_STEP_S, PAGES_A_STEP = 0.02, 500
 _TABLES: tuple[Table, Table] = "items", "periods"
 # The uplink starts afresh when the journal's name changes.
@@ -99,7 +99,7 @@ class Salvage:
             db.execute(f"INSERT INTO salvage VALUES ({', '.join('?' * len(progress))})", progress)
 
     def _copy(self, pages: Pages, progress: _Progress) -> None:
-        free, stop_s = room.free_bytes(self._journal.data_dir), time.thread_time() + WORK_A_STEP_S
+        free, stop_s = room.free_bytes(self._journal.data_dir), time.monotonic() + WORK_A_STEP_S
         last = {"items": progress.last_seq, "periods": progress.last_period_seq}
         summed = {"items": progress.summed_seq, "periods": progress.summed_period_seq}
         unsummed: list[Row] = []
@@ -117,7 +117,7 @@ class Salvage:
                         left_out += 1
                     elif db.execute(insert, row[1:]).rowcount and new_to_sums:
                         unsummed.append(row)
-                if time.thread_time() > stop_s:
+                if time.monotonic() > stop_s:
                     break
             sums.add(db, unsummed)
             db.execute("UPDATE salvage SET place = ?, left_out = ?", (place + 1, left_out))

@@ -1,6 +1,7 @@
 """A helper process that the station sorts without, and starts again when it dies."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from cropline_hardware.child import Child
@@ -29,5 +30,7 @@ class KeptChild:
         return False
 
     def restart(self) -> None:
-        self.child.stop()
-        self.child, self._restart_at_ns = self._start(), None
+        self._restart_at_ns = None
+        with suppress(OSError):  # A failing disk may not give the program. It is tried again.
+            dead, self.child = self.child, self._start()
+            dead.stop()
