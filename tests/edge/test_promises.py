@@ -133,3 +133,15 @@ def test_a_glint_does_not_stretch_a_double_over_its_neighbour():
     (first,), (second,) = (tracker.shadowed(Shadow(mm, mm + 70, False), 200) for mm in (0, 90))
     tracker.sighted([Sighting(0, 105)], 300)
     assert first.double and first.tail_mm == second.head_mm == 90
+
+
+@pytest.mark.parametrize("finder", [{}, NO_EYE], ids=["photo-eye", "vision"])
+@pytest.mark.parametrize("share", [0.5, 0.8, 1.4, 2])
+def test_a_belt_that_leaves_its_set_speed_stops_the_feed(tmp_path, monkeypatch, finder, share):
+    def tamper(simulation):
+        without_pixels(simulation.plant, monkeypatch)
+        simulation.plant.belt.ramp(4.0, 300 * share, 0.3)
+
+    run = rigs.simulate(tmp_path, KnownModel(), SET_SPEED | finder, items=40, tamper=tamper)
+    assert any("speed" in alarm for alarm in run.summary["alarms"])
+    assert next(t.at_ns for t in run.transitions if t.pin == LINE_OK and not t.active) < 12 * SECOND

@@ -12,6 +12,12 @@ WINDOW_NS = 10 * SECOND
 STRAYS_WHILE_RUNNING, STRAYS_WHILE_STANDING = 10, 6
 OFFSET_SAMPLES = 25
 STANDING_MM = 0.5
+# Of the belt's travel. Perspective gives far less, and jets miss long before.
+MAX_SLIP_SHARE, SLIP_SAMPLES = 0.15, 50
+OUT_OF_STEP = (
+    "sees things that don't move with the belt. Check the encoder or belt speed, "
+    "and the camera's direction and field_mm."
+)
 
 
 class CameraAgreement:
@@ -24,6 +30,8 @@ class CameraAgreement:
         self._moves_ns: deque[int] = deque(maxlen=STRAYS_WHILE_STANDING)
         self._offsets_mm: deque[float] = deque(maxlen=OFFSET_SAMPLES)
         self._measured: deque[Track] = deque(maxlen=8)
+        self._paced_at_mm, self._middles_mm = 0.0, list[float]()
+        self._slip_shares: list[float] = []
 
     def belt_stood(self, sightings: list[Sighting], belt_mm: float, now_ns: int) -> bool:
         """Tell whether the belt has stood since the last look. Then nothing may have moved."""
@@ -56,11 +64,23 @@ class CameraAgreement:
             # Over a shorter stretch it may be scenery that the locator is about to learn.
             far = abs(belt_mm - self._strays[0][1]) > 3 * self._items.max_length_mm
             if far and len(self._strays) >= STRAYS_WHILE_RUNNING:
-                self._stop(
-                    "sees things that don't move with the belt. Check the encoder or belt speed, "
-                    "and the camera's direction and field_mm.",
-                    now_ns,
-                )
+                self._stop(OUT_OF_STEP, now_ns)
+
+    def check_pace(self, sightings: list[Sighting], belt_mm: float, now_ns: int) -> None:
+        """On a full belt some track lies under every sighting, so a wrong speed gives no strays."""
+        travel_mm = belt_mm - self._paced_at_mm
+        if abs(travel_mm) < self._items.min_length_mm / 4:
+            return
+        before_mm, self._paced_at_mm = self._middles_mm, belt_mm
+        self._middles_mm = [each.middle_mm for each in sightings if each.whole]
+        for middle_mm in self._middles_mm if before_mm else ():
+            slip_mm = min((middle_mm - mm for mm in before_mm), key=abs)
+            if abs(slip_mm) < self._items.min_length_mm:  # Or it has only now come into view.
+                self._slip_shares.append(slip_mm / travel_mm)
+        if len(self._slip_shares) >= SLIP_SAMPLES:
+            if abs(median(self._slip_shares)) > MAX_SLIP_SHARE:
+                self._stop(OUT_OF_STEP, now_ns)
+            self._slip_shares.clear()
 
     def follow_slide(self, track: Track, sighting: Sighting, belt_mm: float, now_ns: int) -> None:
         """Move an item that has rolled since the photo-eye. If all have, a distance is wrong."""

@@ -124,6 +124,8 @@ class Lane:
         self._watch.on_look(belt_mm, camera.field_mm, now_ns)
         seen, stray = self._tracker.sighted(sightings, belt_mm)
         agreement.on_tracked(bool(seen), stray, belt_mm, now_ns)
+        if not self._config.station.shadow:  # A trial aims no jet, so its speed may be a guess.
+            agreement.check_pace(sightings, belt_mm, now_ns)
         requests = []
         for track, sighting in seen.items():
             agreement.follow_slide(track, sighting, belt_mm, now_ns)
