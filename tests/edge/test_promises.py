@@ -128,6 +128,22 @@ def test_two_frames_are_enough_to_find_a_fruit_but_not_a_glint(length_mm, found)
     assert bool(seen) == found
 
 
+@pytest.mark.parametrize(
+    "later",
+    [
+        [Sighting(0, 240, tail_cut=True), *[Sighting(80, 290, tail_cut=True)] * 2],
+        [*[Sighting(0, 210)] * 3, *[Sighting(100, 290, head_cut=True)] * 2],
+    ],
+    ids=["first", "last"],
+)
+def test_a_long_row_keeps_a_fruit_that_some_frames_missed(later):
+    tracker = Tracker(rigs.config().items, 25, 400)
+    entering = [Sighting(0, mm, tail_cut=True) for mm in (100, 150, 200)]
+    for n, sighting in enumerate(entering + later):
+        tracker.sighted([sighting], 200 + 25 * n)
+    assert [(track.head_mm, track.tail_mm) for track in tracker.tracks] == [(0, 290)]
+
+
 def test_a_glint_does_not_stretch_a_double_over_its_neighbour():
     tracker = Tracker(rigs.config().items, 10, 400)
     (first,), (second,) = (tracker.shadowed(Shadow(mm, mm + 70, False), 200) for mm in (0, 90))

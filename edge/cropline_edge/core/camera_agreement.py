@@ -5,7 +5,7 @@ from statistics import median
 
 from cropline_edge.config.conveyor import BeltCamera, ItemsSection
 from cropline_edge.core.alarms import Alarms
-from cropline_edge.core.track import Sighting, Track
+from cropline_edge.core.track import FRUIT_SHARE, Sighting, Track
 from cropline_hardware.units import SECOND
 
 WINDOW_NS = 10 * SECOND
@@ -43,7 +43,8 @@ class CameraAgreement:
             self._moves_ns.clear()
             return False
         near_mm = self._items.min_length_mm / 8
-        if any(all(abs(each.middle_mm - mm) > near_mm for mm in before_mm) for each in sightings):
+        fruit = [s for s in sightings if s.length_mm >= FRUIT_SHARE * self._items.min_length_mm]
+        if any(all(abs(each.middle_mm - mm) > near_mm for mm in before_mm) for each in fruit):
             self._moves_ns.append(now_ns)
             if (
                 len(self._moves_ns) == STRAYS_WHILE_STANDING

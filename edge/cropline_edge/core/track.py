@@ -63,6 +63,7 @@ class Track:
         self.viewed = False
         self.fruit_sized = False  # In some sighting. A glint or a drip is smaller.
         self._items, self._longest_mm = items, items.max_length_mm * LENGTH_TOLERANCE
+        self._least_fruit_mm = FRUIT_SHARE * items.min_length_mm
         # The last three of each, so that one bad frame changes nothing.
         self._heads_mm: deque[float] = deque(maxlen=3)
         self._tails: deque[tuple[float, bool]] = deque(maxlen=3)
@@ -87,9 +88,8 @@ class Track:
             return True
         if self.shadow and self.shadow.glints_mm:
             head_mm, tail_mm = self._share_of(self.shadow)
-            item_mm = FRUIT_SHARE * self._items.min_length_mm
             for glint_mm in self.shadow.glints_mm:
-                if head_mm + item_mm <= glint_mm <= tail_mm - item_mm:
+                if head_mm + self._least_fruit_mm <= glint_mm <= tail_mm - self._least_fruit_mm:
                     return True
         return 2 * sum(self._double_votes) > len(self._double_votes)
 
@@ -132,7 +132,7 @@ class Track:
             )
 
     def see(self, sighting: Sighting, others: Iterable["Track"] = ()) -> None:
-        self.fruit_sized |= sighting.length_mm >= FRUIT_SHARE * self._items.min_length_mm
+        self.fruit_sized |= sighting.length_mm >= self._least_fruit_mm
         looks_double = sighting.looks_double(self._items)
         if looks_double or sighting.whole:
             self._double_votes.append(looks_double)
@@ -143,7 +143,9 @@ class Track:
             return
         if not (self.growing or self._measures_anew(sighting)):
             return
-        if not sighting.head_cut:
+        # Of a row longer than the picture, a frame that lacks the first fruit must not drop it.
+        beheaded = self.confirmed and sighting.head_mm - self.head_mm > self._least_fruit_mm
+        if not (sighting.head_cut or beheaded):
             self._heads_mm.append(sighting.head_mm)
             self.head_mm = median(self._heads_mm)
         if self.growing and sighting.tail_cut:
@@ -164,6 +166,7 @@ class Track:
         """Tell whether a sighting may change an item whose two ends are already known."""
         longer_mm = sighting.length_mm - self.length_mm
         if not sighting.whole:
-            return longer_mm > self._items.min_gap_mm
+            one_more = sighting.tail_mm - self.tail_mm > self._least_fruit_mm
+            return one_more or longer_mm > self._items.min_gap_mm
         # A much shorter one is a part of the item, or one of two that were taken for one.
         return longer_mm > -self._items.min_length_mm / 2 or not self.confirmed
