@@ -41,7 +41,7 @@ BRISK = {
 }
 # Without a photo-eye nothing sees a fruit while all cameras are down, as two at times are.
 THREE = BRISK | {"camera": [TOP, LEFT, RIGHT]}
-# With each one's share of the items. Drawing and classifying costs ten times all the rest.
+# With each one's share of the items. Drawing and classifying costs several times all the rest.
 LAYOUTS = {
     "photo-eye": (BRISK, 0.59, False),
     "cameras alone": (THREE | NO_EYE, 0.2, False),
