@@ -4,6 +4,8 @@ INSTALLED := .venv/installed
 PI_LIBRARIES := .venv/pi-libraries/installed
 PEERS := .venv-peers/installed
 DEEP := .venv-deep/installed
+# The benchmarks share the tests' stand-in drivers and servers.
+BENCH := PYTHONPATH=tests $(BIN)/python benchmarks
 
 .PHONY: demo test lint soak bench
 
@@ -20,27 +22,32 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 soak: $(INSTALLED) $(DEEP)
-	CROPLINE_DEEP=$(CURDIR)/.venv-deep/bin/cropline $(BIN)/pytest -m soak
+	CROPLINE_DEEP=$(CURDIR)/.venv-deep/bin/cropline $(BIN)/pytest -m soak --capture=no
 
 bench: $(INSTALLED) $(PEERS) $(DEEP)
-	$(BIN)/python benchmarks/accuracy.py
+	$(BENCH)/accuracy.py
 	.venv-deep/bin/python benchmarks/accuracy.py --deep bean-leaves citrus-leaves weeds
-	$(BIN)/python benchmarks/few_pictures.py
-	$(BIN)/python benchmarks/many_pictures.py
-	$(BIN)/python benchmarks/defects.py
-	$(BIN)/python benchmarks/files.py
-	$(BIN)/python benchmarks/classical.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/segmentation.py
-	$(BIN)/python benchmarks/view_speed.py .venv-peers/bin/python
-	$(BIN)/python benchmarks/line_rate.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/measuring.py .venv-peers/bin/python
-	$(BIN)/python benchmarks/routing.py
-	$(BIN)/python benchmarks/grading.py
-	$(BIN)/python benchmarks/views.py
-	$(BIN)/python benchmarks/drift.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/cloud.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/reports.py
-	$(BIN)/python benchmarks/spraying.py
+	$(BENCH)/few_pictures.py
+	$(BENCH)/many_pictures.py
+	$(BENCH)/defects.py
+	$(BENCH)/drift.py
+	$(BENCH)/view_speed.py .venv-peers/bin/python
+	$(BENCH)/interfaces.py
+	$(BENCH)/files.py
+	$(BENCH)/station.py
+	$(BENCH)/line_rate.py
+	$(BENCH)/routing.py
+	$(BENCH)/views.py
+	$(BENCH)/measuring.py .venv-peers/bin/python
+	$(BENCH)/grading.py
+	$(BENCH)/spraying.py green-on-brown
+	$(BENCH)/spraying.py real-time
+	$(BENCH)/journal.py
+	$(BENCH)/reports.py
+	$(BENCH)/cloud.py
+	$(BENCH)/dashboard.py
+	$(BENCH)/classical.py
+	$(BENCH)/segmentation.py
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
