@@ -6,15 +6,14 @@ from typing import Annotated
 
 import typer
 
-from cropline_edge.cli.model_commands import (
+from cropline_edge.cli.model_options import (
     Backbone,
     CondemningViews,
     MaxBadPassed,
     MaxGoodLost,
     OutputModel,
-    progress_bars,
 )
-from cropline_edge.cli.output import JsonFlag, print_json, print_rows
+from cropline_edge.cli.output import JsonFlag, print_json, print_rows, progress_bars
 from cropline_models.errors import InputError
 
 app = typer.Typer()

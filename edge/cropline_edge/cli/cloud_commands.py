@@ -11,8 +11,10 @@ from typing import Annotated
 
 import typer
 
-from cropline_edge.cli.model_commands import DataFolder, progress_bars
-from cropline_edge.cli.output import JsonFlag, print_json
+from cropline_edge.cli.model_options import (
+    DataFolder,
+)
+from cropline_edge.cli.output import JsonFlag, print_json, progress_bars
 from cropline_edge.cli.station_commands import ConfigFile
 from cropline_models.errors import InputError
 

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from cropline_edge.cli import model_commands as models
 from cropline_edge.cli import signature_commands
 from cropline_edge.cli.classical_options import (
     CLASSIFIER_HELP,
@@ -17,7 +16,18 @@ from cropline_edge.cli.classical_options import (
     Features,
     Mask,
 )
-from cropline_edge.cli.output import JsonFlag, print_json, print_rows
+from cropline_edge.cli.model_options import (
+    Backbone,
+    CondemningViews,
+    DataFolder,
+    Good,
+    GroupBy,
+    MaxBadPassed,
+    MaxGoodLost,
+    OutputModel,
+    Views,
+)
+from cropline_edge.cli.output import JsonFlag, print_json, print_rows, print_trained, progress_bars
 from cropline_models.errors import InputError
 
 app = typer.Typer()
@@ -52,7 +62,7 @@ def features(
     if output is not None:
         check_writable(output, ".csv")
         require_own(output, MARK.encode(), "`cropline features`")
-    with models.progress_bars() as progress:
+    with progress_bars() as progress:
         content = export_features(paths, names, mask, clean or (), progress).encode()
     if output is None:
         sys.stdout.buffer.write(content)
@@ -75,10 +85,10 @@ def compare(
     mask: Mask = "auto",
     clean: Clean = None,
     extra: Extra = None,
-    good: models.Good = None,
-    group_by: models.GroupBy = None,
+    good: Good = None,
+    group_by: GroupBy = None,
     network: Annotated[bool, typer.Option(help="Train the quick network too.")] = True,
-    backbone: models.Backbone = None,
+    backbone: Backbone = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score classical features by classifiers, beside the quick network.
@@ -103,7 +113,7 @@ def compare(
         raise InputError(f"only the signature takes --extra. Add --classifier {SIGNATURE}.")
     check_writable(page, ".html")
     require_own(page, MARK.encode(), "`cropline compare`")
-    with models.progress_bars() as progress:
+    with progress_bars() as progress:
         split = read_split(train, test, good or (), group_by, progress)
         extras = read_extras(extra, split.plan.paths + split.test_paths)
         preparation = choose_preparation(split.plan.paths, mask, clean or ())
@@ -141,8 +151,8 @@ def compare(
 
 @app.command()
 def fit(
-    data: models.DataFolder,
-    output: models.OutputModel,
+    data: DataFolder,
+    output: OutputModel,
     features: Features = None,
     classifier: Annotated[str | None, typer.Option(metavar="NAME", help=CLASSIFIER_HELP)] = None,
     signature: Annotated[
@@ -151,12 +161,12 @@ def fit(
     ] = None,
     mask: Mask = "auto",
     clean: Clean = None,
-    good: models.Good = None,
-    group_by: models.GroupBy = None,
-    views: models.Views = None,
-    k: models.CondemningViews = None,
-    max_good_lost: models.MaxGoodLost = None,
-    max_bad_passed: models.MaxBadPassed = None,
+    good: Good = None,
+    group_by: GroupBy = None,
+    views: Views = None,
+    k: CondemningViews = None,
+    max_good_lost: MaxGoodLost = None,
+    max_bad_passed: MaxBadPassed = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a row of `compare` into a model for a line. By default, clbp-hsv with svm."""
@@ -184,7 +194,7 @@ def fit(
     if signature:
         method, extractor = read_signature(signature)
         signature_commands.note_unknown(method.extras, "since a line has only the picture")
-    with models.progress_bars() as progress:
+    with progress_bars() as progress:
         plan = make_plan(
             data,
             good=good or (),
@@ -197,4 +207,4 @@ def fit(
         )
         extractor = extractor or Extractor(names, choose_preparation(plan.paths, mask, clean or ()))
         info = fit_model(plan, output, extractor, method, progress)
-    models.print_trained(info, output, as_json)
+    print_trained(info, output, as_json)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cropline_edge.cli.model_commands import (
+from cropline_edge.cli.model_options import (
     CondemningViews,
     Good,
     GroupBy,
@@ -14,10 +14,8 @@ from cropline_edge.cli.model_commands import (
     MaxGoodLost,
     OutputModel,
     Views,
-    print_trained,
-    progress_bars,
 )
-from cropline_edge.cli.output import JsonFlag
+from cropline_edge.cli.output import JsonFlag, print_trained, progress_bars
 
 app = typer.Typer()
 

@@ -1,71 +1,39 @@
 """The subcommands that make and use models: train, evaluate and inspect."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cropline_edge.cli.output import JsonFlag, print_json, print_rows, shown
+from cropline_edge.cli.model_options import (
+    Backbone,
+    CondemningViews,
+    DataFolder,
+    Good,
+    GroupBy,
+    MaxBadPassed,
+    MaxGoodLost,
+    ModelFile,
+    OutputModel,
+    Views,
+)
+from cropline_edge.cli.output import (
+    JsonFlag,
+    print_json,
+    print_rows,
+    print_trained,
+    progress_bars,
+    shown,
+)
 from cropline_models.errors import InputError
-from cropline_models.progress import Progress, quiet
 
 if TYPE_CHECKING:
-    from cropline_models.info import ModelInfo
     from cropline_models.training.recipe import Trained
 
 app = typer.Typer()
-
-ModelFile = Annotated[Path, typer.Argument(metavar="M.onnx", help="A model from `train`.")]
-DataFolder = Annotated[
-    Path,
-    typer.Argument(metavar="DATA", help="DATA/<class>/<picture> or DATA/<class>/<item>/<view>."),
-]
-MaxGoodLost = Annotated[
-    float | None,
-    typer.Option(metavar="P", help="Reject at most this fraction of good items, such as 0.02."),
-]
-MaxBadPassed = Annotated[
-    float | None,
-    typer.Option(metavar="P", help="Pass at most this fraction of bad items, such as 0.01."),
-]
-CondemningViews = Annotated[
-    int | None,
-    typer.Option(
-        "--k", metavar="K", help="Reject an item when K views condemn it. A new model's K is 1."
-    ),
-]
-OutputModel = Annotated[
-    Path, typer.Option("--output", "-o", metavar="M.onnx", help="The model to write.")
-]
-Good = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="CLASS",
-        help="A class that passes; repeat for more. "
-        "By default: good, healthy, fresh, sound or normal.",
-    ),
-]
-GroupBy = Annotated[
-    str | None,
-    typer.Option(metavar="REGEX", help="Hold out together items whose names share the match."),
-]
-Views = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="Views an item on the rig. By default, as in DATA."),
-]
-Backbone = Annotated[
-    str | None,
-    typer.Option(
-        metavar="DIR",
-        help="A folder with model.safetensors, or `random` for untrained weights. "
-        "By default they come from the model hub.",
-    ),
-]
 
 
 @app.command()
@@ -124,24 +92,6 @@ def train(
             progress=progress,
         )
     print_trained(info, output, as_json)
-
-
-def print_trained(
-    info: "ModelInfo", output: Path, as_json: bool, more: dict[str, Any] | None = None
-) -> None:
-    from cropline_models.training.saving import report_path
-    from cropline_models.training.summary import summarise
-
-    files = {"model": shown(output), "report": shown(report_path(output))}
-    if as_json:
-        described = info.model_dump(include={"classes", "good", "method", "backbone"})
-        described["notes"] = info.notes
-        print_json(
-            files | described | asdict(info.rule) | info.validation.model_dump() | (more or {})
-        )
-    else:
-        named = {name.capitalize(): path for name, path in files.items()}
-        print_rows(summarise(info) | (more or {}) | named)
 
 
 @app.command()
@@ -221,26 +171,6 @@ def inspect(
             label = decision.label or inspection.reason
             item += f", as {len(views)} views of one item" * (len(views) > 1)
             print(f"{decision.verdict:11}  {label:{width}}  {score:5}  {item}")
-
-
-@contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """A bar for each stage on standard error, when that is a terminal."""
-    if not sys.stderr.isatty():
-        yield quiet
-        return
-    import rich.console
-    import rich.progress
-
-    tasks: dict[str, rich.progress.TaskID] = {}
-
-    def show(stage: str, done: int, total: int) -> None:
-        if stage not in tasks:
-            tasks[stage] = bars.add_task(stage)
-        bars.update(tasks[stage], completed=done, total=total)
-
-    with rich.progress.Progress(console=rich.console.Console(stderr=True)) as bars:
-        yield show
 
 
 def _share(rate: float | None, count: int) -> str:

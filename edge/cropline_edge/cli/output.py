@@ -1,10 +1,19 @@
 """What all subcommands share: results on standard output, everything else on standard error."""
 
 import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from cropline_models.progress import Progress, quiet
+
+if TYPE_CHECKING:
+    from cropline_models.info import ModelInfo
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
@@ -30,3 +39,41 @@ def ground_sentence(totals: dict[str, Any]) -> str:
 def shown(path: Path) -> str:
     """The path as given, with any bytes that are not UTF-8 spelt out."""
     return bytes(path).decode(errors="backslashreplace")
+
+
+def print_trained(
+    info: "ModelInfo", output: Path, as_json: bool, more: dict[str, Any] | None = None
+) -> None:
+    from cropline_models.training.saving import report_path
+    from cropline_models.training.summary import summarise
+
+    files = {"model": shown(output), "report": shown(report_path(output))}
+    if as_json:
+        described = info.model_dump(include={"classes", "good", "method", "backbone"})
+        described["notes"] = info.notes
+        print_json(
+            files | described | asdict(info.rule) | info.validation.model_dump() | (more or {})
+        )
+    else:
+        named = {name.capitalize(): path for name, path in files.items()}
+        print_rows(summarise(info) | (more or {}) | named)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage on standard error, when that is a terminal."""
+    if not sys.stderr.isatty():
+        yield quiet
+        return
+    import rich.console
+    import rich.progress
+
+    tasks: dict[str, rich.progress.TaskID] = {}
+
+    def show(stage: str, done: int, total: int) -> None:
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(stage)
+        bars.update(tasks[stage], completed=done, total=total)
+
+    with rich.progress.Progress(console=rich.console.Console(stderr=True)) as bars:
+        yield show

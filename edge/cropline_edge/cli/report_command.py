@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cropline_edge.cli.model_commands import progress_bars
-from cropline_edge.cli.output import JsonFlag, print_json
+from cropline_edge.cli.output import JsonFlag, print_json, progress_bars
 from cropline_edge.cli.station_commands import open_journal
 from cropline_models.errors import InputError
 from cropline_models.files import check_writable, write_atomically

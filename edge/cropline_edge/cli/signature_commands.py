@@ -8,8 +8,10 @@ from typing import Annotated
 import typer
 
 from cropline_edge.cli.classical_options import Clean, Extra, Features, Mask
-from cropline_edge.cli.model_commands import DataFolder, progress_bars
-from cropline_edge.cli.output import JsonFlag, print_json
+from cropline_edge.cli.model_options import (
+    DataFolder,
+)
+from cropline_edge.cli.output import JsonFlag, print_json, progress_bars
 from cropline_models.errors import InputError
 
 app = typer.Typer(
