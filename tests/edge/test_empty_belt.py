@@ -36,3 +36,16 @@ def test_a_camera_that_fails_over_an_empty_belt_stops_the_feed_as_soon(tmp_path,
     run = rigs.simulate(tmp_path, demo_model, tamper=dies, items=1, items_per_s=0.2)
     _, stopped = (each for each in run.transitions if each.pin == run.plant.config.line_ok.pin)
     assert 1.8e9 < stopped.at_ns < 2.1e9
+
+
+def test_an_eye_within_the_picture_costs_no_view_when_the_belt_starts(tmp_path, demo_model):
+    def stop_before_each(simulation):
+        belt = simulation.plant.belt
+        for fruit in simulation.plant.fruit:
+            belt.stop(belt.s_at(fruit.middle_mm - fruit.length_mm / 2 + 97), 0.65)
+
+    camera = rigs.table()["camera"][0] | {"views": 4, "fps": 60, "size_px": [320, 240]}
+    changes = {"camera": [camera], "photo_eye.0.position_mm": 250, "model.view_ms": 5}
+    changes |= {"belt.speed_mm_s": 750, "ejector.0.position_mm": 800}
+    run = rigs.simulate(tmp_path, demo_model, changes, tamper=stop_before_each, **SPARSE)
+    assert {view.get("problem") for record in run.records for view in record["views"]} == {None}

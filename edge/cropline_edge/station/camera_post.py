@@ -8,6 +8,7 @@ from functools import partial
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
 from cropline_edge.core.belt import Belt
 from cropline_edge.core.belt_history import BeltHistory
+from cropline_edge.core.geometry import view_zones
 from cropline_edge.core.lane import Lane
 from cropline_edge.core.track import Sighting
 from cropline_edge.station.camera_keeper import CameraKeeper
@@ -44,8 +45,7 @@ class CameraPost:
         )
         self._locators: list[Locator] = []
         self._looked: dict[Lane, tuple[int, float]] = {}
-        # Only a photo-eye gives notice of an item before the camera must see it.
-        self._forewarned = all(config.eye_on(lane.number) for lane in self._lanes)
+        self._longest_skip_s = min(LONGEST_SKIP_NS / SECOND, _notice_s(config, camera))
         self._spare_frames = dict.fromkeys(self._lanes, 0)
         self._unplaced: deque[Frame] = deque(maxlen=MAX_UNPLACED_FRAMES)
 
@@ -65,7 +65,7 @@ class CameraPost:
             if (belt_mm := history.belt_mm(frame.exposed_at_ns)) is not None:
                 for index, lane in enumerate(self._lanes):
                     yield from self._look(index, lane, frame, belt_mm)
-        idle = self._forewarned and not any(lane.items for lane in self._lanes)
+        idle = not any(lane.items for lane in self._lanes)
         self._keeper.skip(min(self._spare_frames.values()) if idle else 0)
 
     def _look(self, index: int, lane: Lane, frame: Frame, belt_mm: float) -> Iterator[Job]:
@@ -111,8 +111,15 @@ class CameraPost:
         wait_s, fps = LOOK_AT_LEAST_EVERY_NS / SECOND, self._camera.fps
         if speed_mm_s:
             wait_s = min(wait_s, self._scene.min_length_mm / 2 / speed_mm_s)
-        frames, most = math.ceil(wait_s * fps), max(int(LONGEST_SKIP_NS / SECOND * fps), 1)
+        frames, most = math.ceil(wait_s * fps), max(int(self._longest_skip_s * fps), 1)
         return math.ceil(frames / math.ceil(frames / most)) - 1
+
+
+def _notice_s(config: ConveyorConfig, camera: BeltCamera) -> float:
+    """From the photo-eye to the first view at full speed, which a standing belt reaches at once."""
+    eyes = [config.eye_on(lane) for lane in config.lanes_seen_by(camera)]
+    eye_mm = max(eye.position_mm if eye else math.inf for eye in eyes)
+    return max(view_zones(camera, config.items)[0].aim_mm - eye_mm, 0) / config.belt.speed_mm_s
 
 
 def _on_the_belt(blobs: Sequence[Blob], left_edge_mm: float) -> list[Sighting]:
