@@ -5,6 +5,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import rigs
+from cropline_edge.core.alarms import Alarms
+from cropline_edge.core.camera_agreement import CameraAgreement
 from cropline_edge.core.photo_eye import Shadow
 from cropline_edge.core.track import Sighting
 from cropline_edge.core.tracker import Tracker
@@ -161,3 +163,15 @@ def test_a_belt_that_leaves_its_set_speed_stops_the_feed(tmp_path, monkeypatch, 
     run = rigs.simulate(tmp_path, KnownModel(), SET_SPEED | finder, items=40, tamper=tamper)
     assert any("speed" in alarm for alarm in run.summary["alarms"])
     assert next(t.at_ns for t in run.transitions if t.pin == LINE_OK and not t.active) < 12 * SECOND
+
+
+@pytest.mark.parametrize(("length_mm", "slip_share"), [(60, 1.0), (20, 0.5)], ids=["sun", "drip"])
+def test_stray_things_over_an_empty_belt_do_not_add_up_to_a_wrong_speed(length_mm, slip_share):
+    config, alarms = rigs.config(), Alarms()
+    agreement = CameraAgreement(config.camera[0], 1, config.items, alarms)
+    for belt_mm in range(0, 100_000, 20):
+        since_mm = belt_mm % 5000
+        head_mm = belt_mm - since_mm * (1 - slip_share)
+        seen = [Sighting(head_mm, head_mm + length_mm)] * (since_mm < 120)
+        agreement.check_pace(seen, belt_mm, belt_mm * SECOND // 300)
+    assert not alarms.active

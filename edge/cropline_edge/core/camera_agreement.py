@@ -14,6 +14,8 @@ OFFSET_SAMPLES = 25
 STANDING_MM = 0.5
 # Of the belt's travel. Perspective gives far less, and jets miss long before.
 MAX_SLIP_SHARE, SLIP_SAMPLES = 0.15, 50
+# What moves by less than this share of it stays put: fruit on a stalled belt, or a patch of sun.
+STILL_SHARE = 0.2
 OUT_OF_STEP = (
     "sees things that don't move with the belt. Check the encoder or belt speed, "
     "and the camera's direction and field_mm."
@@ -43,7 +45,7 @@ class CameraAgreement:
             self._moves_ns.clear()
             return False
         near_mm = self._items.min_length_mm / 8
-        fruit = [s for s in sightings if s.length_mm >= FRUIT_SHARE * self._items.min_length_mm]
+        fruit = self._fruit_among(sightings)
         if any(all(abs(each.middle_mm - mm) > near_mm for mm in before_mm) for each in fruit):
             self._moves_ns.append(now_ns)
             if (
@@ -73,11 +75,13 @@ class CameraAgreement:
         if abs(travel_mm) < self._items.min_length_mm / 4:
             return
         before_mm, self._paced_at_mm = self._middles_mm, belt_mm
-        self._middles_mm = [each.middle_mm for each in sightings if each.whole]
+        self._middles_mm = [each.middle_mm for each in self._fruit_among(sightings) if each.whole]
         for middle_mm in self._middles_mm if before_mm else ():
             slip_mm = min((middle_mm - mm for mm in before_mm), key=abs)
             if abs(slip_mm) < self._items.min_length_mm:  # Or it has only now come into view.
                 self._slip_shares.append(slip_mm / travel_mm)
+        if not sightings:  # What stayed put and then vanished was no fruit.
+            self._slip_shares = [s for s in self._slip_shares if abs(s - 1) > STILL_SHARE]
         if len(self._slip_shares) >= SLIP_SAMPLES:
             if abs(median(self._slip_shares)) > MAX_SLIP_SHARE:
                 self._stop(OUT_OF_STEP, now_ns)
@@ -108,6 +112,9 @@ class CameraAgreement:
                 "them, so jets would miss. Check mm_per_pulse or the speed, then position_mm.",
                 now_ns,
             )
+
+    def _fruit_among(self, sightings: list[Sighting]) -> list[Sighting]:
+        return [s for s in sightings if s.length_mm >= FRUIT_SHARE * self._items.min_length_mm]
 
     def _stop(self, message: str, now_ns: int) -> None:
         text = f"camera {self._camera.name!r} {message}"
