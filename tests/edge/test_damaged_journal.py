@@ -7,7 +7,7 @@ import pytest
 
 import journals as j
 from cropline_edge.journal import room, rounds, salvage, writer
-from cropline_edge.journal.database import JournalDamaged
+from cropline_edge.journal.database import JournalDamaged, damage_mark
 from cropline_edge.journal.outbox import Outbox
 from cropline_edge.journal.store import Journal
 from waiting import wait_for
@@ -129,3 +129,12 @@ def test_short_of_room_it_salvages_the_newest_and_what_the_server_lacks(tmp_path
     with closing(Outbox(tmp_path)) as outbox:
         assert outbox.cursors() == (250, 350, ITEMS)
     assert j.reported(tmp_path)["items"] == ITEMS
+
+
+def test_a_mark_does_not_outlive_a_journal_that_was_deleted(tmp_path):
+    """The next file often gets the same inode. Here an empty one keeps it for certain."""
+    (path := tmp_path / "journal.db").touch()
+    damage_mark(path).touch()
+    with closing(j.recorder_in(tmp_path)) as recorder:
+        recorder.add(j.finished(1))
+    assert j.numbers(tmp_path) == [1] and not (tmp_path / ASIDE).exists()

@@ -94,7 +94,7 @@ class Database:
 
     def _open(self, schema: str | None, synced: bool) -> None:
         with self.guarded():
-            version = self._probe(thorough=schema is not None)
+            version, new = self._probe(thorough=schema is not None), not size_of(self.path)
             if version > FORMAT:
                 raise NewerJournal(self.path, "it is from a newer cropline", "Upgrade.")
             if not (version or schema):
@@ -110,6 +110,8 @@ class Database:
                         f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
                     )
                     self._inode = _inode(self.path)
+                if new:  # It may have got the inode of a damaged one that somebody deleted.
+                    damage_mark(self.path).unlink(missing_ok=True)
             except BaseException:
                 db.close()
                 raise
