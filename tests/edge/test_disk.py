@@ -153,3 +153,12 @@ def test_23_copies_go_first_then_pictures_and_last_the_oldest_records(tmp_path, 
     with closing(Journal(tmp_path)) as journal, closing(Outbox(tmp_path)) as outbox:
         assert "305 records were deleted for lack of room, 155 of" in journal.caveats()[0]
         assert outbox.cursors() == (305, 305, 406)
+
+
+def test_only_the_stations_own_pictures_give_way(tmp_path, monkeypatch):
+    with closing(j.recorder_in(tmp_path)) as recorder:
+        recorder.add(j.rejected(1))
+    (photograph := tmp_path / "pictures/IMG_0001.jpg").write_bytes(b"mine")
+    monkeypatch.setattr(room, "free_bytes", lambda _: room.PICTURES_GO_BYTES - 1)
+    j.recorder_in(tmp_path).close()
+    assert list(tmp_path.glob("pictures/*")) == [photograph]

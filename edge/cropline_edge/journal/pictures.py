@@ -1,6 +1,7 @@
 """Saved views, under a quota. They have a thread of their own, so they can't delay records."""
 
 import os
+import re
 from collections import Counter, deque
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from cropline_edge.journal.waiting import Waiting
 from cropline_models.pictures import Bgr
 
 FOLDER_NAME = "pictures"
+# The folder may also hold somebody's photographs, which are not ours to delete.
+OWN_NAME = re.compile(r"[0-9a-f]{16}-\d+-.+\.jpg")
 BLOCK_BYTES = 4096
 MAX_WAITING_PICTURES = 128
 
@@ -58,7 +61,7 @@ class PictureStore:
             found = sorted(
                 (entry.stat().st_mtime_ns, f"{FOLDER_NAME}/{entry.name}", entry.stat().st_size)
                 for entry in entries
-                if entry.name.endswith(".jpg")
+                if OWN_NAME.fullmatch(entry.name)
             )
             return deque((name, _on_disk(size)) for _, name, size in found)
         return deque()
