@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from pathlib import Path
 
@@ -97,6 +98,8 @@ def test_init_writes_a_valid_config_and_never_overwrites(cropline, tmp_path):
     path.write_text("mine")
     assert "already exists" in cropline("init", "conveyor", "-o", path, status=2).stderr
     assert path.read_text() == "mine"
+    os.mkfifo(pipe := tmp_path / "pipe.toml")
+    assert "not a file" in cropline("init", "conveyor", "-o", pipe, status=2).stderr
 
 
 def test_the_config_reference_names_every_key():

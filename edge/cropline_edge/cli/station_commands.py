@@ -39,6 +39,8 @@ def init(
     """Write a commented config to start from."""
     from cropline_edge.config.template import template
 
+    if output.exists() and not output.is_file():
+        raise InputError(f"{output} is not a file. Give another name with -o.")
     if output.exists() and output.stat().st_size:
         raise InputError(f"{output} already exists. Choose another name, or delete it first.")
     output.parent.mkdir(parents=True, exist_ok=True)
