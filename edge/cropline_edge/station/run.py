@@ -58,7 +58,7 @@ def run_on_devices(
             raise InputError(
                 "nothing can enable this line. Add an [enable_switch], or run with --enable."
             )
-        log.info("Nothing moves until the enable switch is turned off and on.")
+        log.info("Waiting for an enable: nothing moves until the switch is turned off and on.")
 
     def attend(line: Line, _now_ns: int) -> bool:
         nonlocal enable
