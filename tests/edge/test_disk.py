@@ -5,6 +5,7 @@ import os
 import resource
 import sqlite3
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -162,3 +163,7 @@ def test_only_the_stations_own_pictures_give_way(tmp_path, monkeypatch):
     monkeypatch.setattr(room, "free_bytes", lambda _: room.PICTURES_GO_BYTES - 1)
     j.recorder_in(tmp_path).close()
     assert list(tmp_path.glob("pictures/*")) == [photograph]
+
+
+def test_a_file_system_that_states_no_size_is_not_full():
+    assert room.pictures_fit(Path("/proc"))

@@ -5,6 +5,7 @@ record takes the place of the oldest. The file does not shrink: it only stops gr
 """
 
 import shutil
+import sys
 from pathlib import Path
 
 from cropline_edge.journal.pages import PAGE_BYTES
@@ -22,7 +23,9 @@ PRUNED_AT_ONCE = 1000
 
 
 def free_bytes(folder: Path) -> int:
-    return shutil.disk_usage(folder).free
+    """Some file systems state no size, which does not mean that they are full."""
+    usage = shutil.disk_usage(folder)
+    return usage.free if usage.total else sys.maxsize
 
 
 def pictures_fit(folder: Path) -> bool:

@@ -1,7 +1,6 @@
 """Puts a recording on the disk, within its limits, without making the station's loop wait."""
 
 import gzip
-import shutil
 import threading
 import time
 from collections import deque
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import cv2
 
+from cropline_edge.journal.room import free_bytes
 from cropline_edge.replay.entries import END, INPUTS_NAME, STOPPED, VIEWS_NAME
 from cropline_models.pictures import Bgr
 
@@ -112,7 +112,7 @@ class Writer:
             self._entries.clear()
         if not self._entries:
             return
-        if shutil.disk_usage(self.path).free < RESERVED_BYTES:
+        if free_bytes(self.path) < RESERVED_BYTES:
             self.ended = self.ended or "the disk was nearly full"
         text = "".join(f"{self._entries.popleft()}\n" for _ in range(len(self._entries)))
         self._file = self._file or gzip.GzipFile(self.path / INPUTS_NAME, "xb", compresslevel=1)
