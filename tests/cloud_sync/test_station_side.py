@@ -218,7 +218,7 @@ def test_on_a_full_disk_only_what_alters_no_grade_is_obeyed_and_saved_later(boot
 
 
 def item(rule, picture, scores, colour=(90, 90, 90)):
-    record, views = judged(rule, [picture] * len(scores))
+    record, views, _ = judged(rule, [picture] * len(scores))
     record |= {"id": "a", "simulated": False, "colour": colour, "threshold": 0.5}
     record |= {"verdict": "pass", "sells": True}
     return Finished(record | {"score": max(scores), "views": [{"score": s} for s in scores]}, views)
@@ -255,7 +255,7 @@ def test_the_budget_holds_and_the_random_share_comes_first(weak, fruit):
 
 
 def test_a_foreign_item_is_sent_for_review_and_other_uninspected_ones_are_not(weak, fruit):
-    record, views = item(rules_by_lane(rigs.config(), weak)[1], next(fruit), [0.1, 0.1])
+    record, views, _ = item(rules_by_lane(rigs.config(), weak)[1], next(fruit), [0.1, 0.1])
     record |= {"verdict": "uninspected", "label": None, "score": None, "sells": False}
     chooser = sampler(random_share=1)
 
@@ -268,7 +268,7 @@ def test_a_foreign_item_is_sent_for_review_and_other_uninspected_ones_are_not(we
 
 
 def test_each_reason_gets_a_few_pictures_in_each_lot_and_hour(weak, fruit):
-    record, views = item(rules_by_lane(rigs.config(), weak)[1], next(fruit), [0.99, 0.99])
+    record, views, _ = item(rules_by_lane(rigs.config(), weak)[1], next(fruit), [0.99, 0.99])
     chooser = sampler(random_share=0)
 
     def sent(at_s=0, **changes):
