@@ -15,7 +15,7 @@ from cropline_edge.station.line import Line
 from cropline_edge.station.records import Records
 from cropline_hardware.cameras import Frame, OpenCamera
 from cropline_hardware.errors import DeviceError
-from cropline_hardware.gpio.fake import Transition
+from cropline_hardware.gpio.fake import next_transitions
 from cropline_hardware.units import MS, SECOND
 
 # The belt starts once the processes have had time to.
@@ -66,8 +66,7 @@ def run_realtime(
     start_ns = time.monotonic_ns() + START_AFTER_NS
 
     def follow_outputs() -> None:
-        rows = (line.split() for line in written.readlines())
-        follow([Transition(int(ns) - start_ns, int(pin), on == "1") for ns, pin, on in rows])
+        follow([t._replace(at_ns=t.at_ns - start_ns) for t in next_transitions(written)])
 
     def follow_and_attend(line: Line, now_ns: int) -> bool:
         follow_outputs()
@@ -75,7 +74,7 @@ def run_realtime(
 
     open_gpio = partial(logged_plant_gpio, wires.connect, log, start_ns)
     open_cameras: list[OpenCamera] = [partial(RealtimeCamera, view, start_ns) for view in views]
-    with log.open() as written:
+    with log.open("rb") as written:
         run_station(
             config,
             rules,

@@ -1,10 +1,11 @@
 """GPIO that plays a script of input edges and remembers every output transition."""
 
 import itertools
+import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from cropline_hardware.gpio import Edge, Wiring
 from cropline_hardware.units import Clock
@@ -75,5 +76,13 @@ class LoggedGpio(FakeGpio):
 
 
 def read_transitions(log: Path) -> list[Transition]:
-    rows = (line.split() for line in log.read_text().splitlines())
-    return [Transition(int(at_ns), int(pin), active == "1") for at_ns, pin, active in rows]
+    with log.open("rb") as file:
+        return next_transitions(file)
+
+
+def next_transitions(log: BinaryIO) -> list[Transition]:
+    """A line that spans two pages can be seen half written, and is left for the next call."""
+    *lines, unfinished = log.read().split(b"\n")
+    log.seek(-len(unfinished), os.SEEK_CUR)
+    rows = map(bytes.split, lines)
+    return [Transition(int(at_ns), int(pin), active == b"1") for at_ns, pin, active in rows]
