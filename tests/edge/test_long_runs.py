@@ -102,7 +102,7 @@ def test_a_million_items_with_every_fault(tmp_path, demo_model, monkeypatch, cap
         f"{time.process_time() - began_s:.0f} s of CPU"
     )
     assert_true_records(summary, tmp_path, items)
-    assert not any("don't move with the belt" in alarm for alarm in summary["alarms"])
+    assert not [text for text in summary["alarms"] if "don't move" in text or "disk" in text]
     assert min(summary[key] for key in ("passed", "rejected", "uninspected", "late")) > 0
     assert growth_mb(samples_bytes) < MAX_GROWTH_MB
     (tmp_path / "journal.db").unlink()  # A million records take a gigabyte.

@@ -49,6 +49,10 @@ class Recorder:
     def problem(self) -> str | None:
         return self._writer.problem or self._pictures.problem
 
+    @property
+    def unwritten(self) -> int:
+        return len(self._writer.records)
+
     def account_for_off_time(self, labels: Labels) -> None:
         for period in off_period(self._writer.last_period, labels):
             self._writer.periods.offer(period)
@@ -68,7 +72,7 @@ class Recorder:
     def close(self) -> None:
         self.periods.end()
         self._parts.close()
-        if unwritten := len(self._writer.records):
+        if unwritten := self.unwritten:
             log.warning("%d records are lost: %s", unwritten, self.problem)
             self.counts["records_lost"] += unwritten
 

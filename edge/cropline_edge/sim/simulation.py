@@ -1,6 +1,7 @@
 """One run of a config against a plant, from the first fruit to the summary."""
 
 import json
+import time
 from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
@@ -31,6 +32,7 @@ from cropline_hardware.units import SECOND
 from cropline_models.errors import InputError
 from cropline_models.model import Model
 
+MAX_UNWRITTEN, WRITERS_TURN_S = 400, 0.003
 FLUSH_S = 30.0
 
 AnyConfig = TypeVar("AnyConfig", bound=Config)
@@ -120,6 +122,9 @@ class Simulation:
         def observe(record: Record) -> None:
             self.score.add(record)
             on_record(record)
+            # Virtual time never rests, and would starve the journal's thread of the interpreter.
+            if not realtime and records.unwritten > MAX_UNWRITTEN:
+                time.sleep(WRITERS_TURN_S)
 
         records = Records(
             config, model, simulated=True, flush_s=FLUSH_S, on_record=observe, tape=self.tape

@@ -74,6 +74,10 @@ class Records:
         if setup and own_uplink:
             self._uplink = UplinkProcess(setup, station.data_dir, flush_s)
 
+    @property
+    def unwritten(self) -> int:
+        return self._recorder.unwritten
+
     def step(self, finished: list[Finished], line: Line, now_ns: int) -> None:
         """The first call must come before the line takes a report."""
         if self._tape and self._applied is None:
