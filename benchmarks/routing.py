@@ -34,7 +34,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, eye in ("photo-eye", True), ("cameras alone", False):
             config = write_line(folder, speed_mm_s=600, ejector_mm=550, cameras=3, eye=eye)
-            report(f"Stalls, stops, speed changes; {name}", config, "--items", 10_000, *FAULTS)
+            report(f"Stalls, stops, speed changes; {name}", config, "--items", 3000, *FAULTS)
         if "CROPLINE_DATA" not in os.environ:
             return
         data, model = Path(os.environ["CROPLINE_DATA"]), Path(folder, "model.onnx")
