@@ -26,6 +26,8 @@ from cropline_models.segmentation.subject import (
 THUMBNAIL_CELLS = 160
 # Each look moves the background this far towards the belt as it is now, to follow the light.
 LEARNING_RATE = 0.05
+# Of a shape's length. If this much of it stays put while the belt runs, it is no item.
+MIN_STEADY_SHARE = 0.6
 # Against the shortest item: the least radius of a fruit, and how far parted ones may overlap.
 MIN_RADIUS, MAX_OVERLAP = 0.33, 0.15
 
@@ -198,9 +200,15 @@ class Locator:
         # What stays put while the belt runs further than any item is long belongs to the scene:
         # a change of light, or the place where a fruit lay when the station started.
         changed = _counts(differences(thumbnail, self._previous, self._limits), axis=0) > 0
-        self._steady_mm = np.where(changed | ~occupied, 0, self._steady_mm + travel_mm)
-        scenery = self._steady_mm > 1.5 * self._scene.max_length_mm
-        self._background[:, scenery] = thumbnail[:, scenery]
+        # After lost frames, the next fruit may lie just where the last one did.
+        watched_mm = min(travel_mm, self._scene.max_length_mm / 2)
+        self._steady_mm = np.where(changed | ~occupied, 0, self._steady_mm + watched_mm)
+        steady = self._steady_mm > 1.5 * self._scene.max_length_mm
+        for left, right in _runs(occupied, 0) if steady.any() else ():
+            # On a full belt a few columns match by chance, from one fruit to the next.
+            if steady[left:right].mean() > MIN_STEADY_SHARE:
+                scenery = left + np.flatnonzero(steady[left:right])
+                self._background[:, scenery] = thumbnail[:, scenery]
         clear = np.broadcast_to(~occupied, self._mask.shape).astype(np.uint8, order="C")
         cv2.accumulateWeighted(thumbnail, self._background, LEARNING_RATE, clear)
 

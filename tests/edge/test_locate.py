@@ -62,3 +62,18 @@ def test_a_fruit_that_stands_is_never_learnt_but_slow_light_is():
     locator = Locator(SCENE, belt())
     assert all(len(look(locator, belt((300, 150, 60)), 0)) == 1 for _ in range(200))
     assert not any(look(locator, belt(level=level), 10) for level in range(70, 170))
+
+
+@pytest.mark.parametrize("lost_every", [0, 7])
+def test_a_full_belt_of_like_fruit_is_never_learnt(lost_every):
+    """At half a pitch a frame, some columns of the picture hardly ever change."""
+    locator, seen_mm = Locator(SCENE, belt()), 0
+    for frame in range(1, 200):
+        if lost_every and frame % lost_every > 3:
+            continue
+        belt_mm = 50 * frame
+        discs = [(2 * (belt_mm % 100 + 100 * n), 150, 72) for n in range(-1, 4)]
+        look(locator, belt(*discs), belt_mm - seen_mm)
+        seen_mm = belt_mm
+    assert locator.find(belt()) == []
+    assert cv2.absdiff(*locator.backgrounds()).max() < 40
