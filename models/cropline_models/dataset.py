@@ -96,8 +96,13 @@ def is_used(part: Path) -> bool:
     return bool(list_folders(part) or list_pictures(part))
 
 
+def loose_items(folder: Path, label: str) -> list[Item]:
+    """An item for each picture that lies directly in the folder."""
+    return [Item(as_text(path.name), label, (path,)) for path in list_pictures(folder)]
+
+
 def _read_class(folder: Path, label: str, purpose: Purpose) -> list[Item]:
-    items = [Item(as_text(path.name), label, (path,)) for path in list_pictures(folder)]
+    items = loose_items(folder, label)
     folders = list_folders(folder)
     if not items and folders and all(path.name.casefold() in _PLAIN_PARTS for path in folders):
         # Some sets are split inside each class.

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from cropline_models.dataset import GOOD_NAMES, Item, as_text, match_class, read_dataset
+from cropline_models.dataset import (
+    GOOD_NAMES,
+    Item,
+    as_text,
+    loose_items,
+    match_class,
+    read_dataset,
+)
 from cropline_models.errors import InputError
 from cropline_models.fusion import Decision
 from cropline_models.info import ModelInfo
@@ -14,7 +21,7 @@ from cropline_models.masked_data import MaskedData, has_masks, read_masked
 from cropline_models.masks import mask_scores, overlaps
 from cropline_models.metrics import auroc
 from cropline_models.model import Model
-from cropline_models.pictures import list_folders, list_pictures, map_pictures
+from cropline_models.pictures import list_folders, map_pictures
 from cropline_models.progress import Progress, quiet
 
 
@@ -78,15 +85,15 @@ def evaluate(
 
 def _read_items(info: ModelInfo, data: Path, good: Sequence[str]) -> list[Item]:
     """One class's folder will do, as when all that there is to test are good items."""
-    if list_folders(data) or not (pictures := list_pictures(data)):
-        return read_dataset(data, "test")
     label = as_text(data.absolute().name)
+    if list_folders(data) or not (items := loose_items(data, label)):
+        return read_dataset(data, "test")
     if match_class(label, [*info.classes, *info.good_folders, *good]) is None:
         raise InputError(
             f"{data} has no class folders, and is not named after a class: "
             f"{', '.join(info.classes)}. For pictures of no known class, use `cropline inspect`."
         )
-    return [Item(as_text(path.name), label, (path,)) for path in pictures]
+    return items
 
 
 def _match_classes(

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from cropline_models.dataset import (
     Item,
-    as_text,
     choose_good,
     find_parts,
     has_good,
     is_used,
+    loose_items,
     read_dataset,
     read_test_part,
 )
@@ -18,7 +18,7 @@ from cropline_models.errors import InputError
 from cropline_models.grouping import group
 from cropline_models.info import UNUSUAL
 from cropline_models.masked_data import DEFECTIVE, SOUND, MaskedData, read_masked
-from cropline_models.pictures import list_folders, list_pictures
+from cropline_models.pictures import list_folders
 from cropline_models.progress import Progress
 from cropline_models.training.plan import MIN_ITEMS, Asked, Plan, join_copies
 
@@ -31,7 +31,7 @@ def plan_good_only(data: Path, asked: Asked, progress: Progress) -> Plan:
         raise InputError("with no bad items, none can tell how many pass. Give --max-good-lost.")
     if asked.max_good_lost is None:
         asked = asked._replace(max_good_lost=GOOD_ONLY_MAX_LOST)
-    loose = [Item(as_text(path.name), SOUND, (path,)) for path in list_pictures(data)]
+    loose = loose_items(data, SOUND)
     flat = not any(map(is_used, list_folders(data)))
     everything = loose if flat else read_dataset(data)
     classes = list(dict.fromkeys(item.label for item in everything))
