@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cropline_edge.cli.output import JsonFlag, print_json, shown
+from cropline_edge.cli.output import JsonFlag, print_json, shown, with_views
 from cropline_models.errors import InputError
 from cropline_models.measure.names import FIGURES
 
@@ -127,7 +127,7 @@ def measure(
         else:
             if not headed:
                 print(*(f"{text:>10}" for text in HEADING_BY_FIGURE.values()), " Item")
-            item += f", as {len(views)} views of one item" * (len(views) > 1)
+            item = with_views(item, len(views))
             print(*(f"{_cell(n, result.figures[n]):>10}" for n in HEADING_BY_FIGURE), "", item)
             headed = True
     if card and not as_json:

@@ -27,6 +27,7 @@ from cropline_edge.cli.output import (
     print_trained,
     progress_bars,
     shown,
+    with_views,
 )
 from cropline_models.errors import InputError
 
@@ -169,7 +170,7 @@ def inspect(
             width = max(map(len, inspector.model.info.classes))
             score = "-" if decision.score is None else f"{decision.score:.3f}"
             label = decision.label or inspection.reason
-            item += f", as {len(views)} views of one item" * (len(views) > 1)
+            item = with_views(item, len(views))
             print(f"{decision.verdict:11}  {label:{width}}  {score:5}  {item}")
 
 

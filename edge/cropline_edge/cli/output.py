@@ -36,6 +36,11 @@ def ground_sentence(totals: dict[str, Any]) -> str:
     ).format(**totals)
 
 
+def with_views(item: str, views: int) -> str:
+    """Say so where a folder was taken for one item, as users may expect many."""
+    return f"{item}, as {views} views of one item" if views > 1 else item
+
+
 def shown(path: Path) -> str:
     """The path as given, with any bytes that are not UTF-8 spelt out."""
     return bytes(path).decode(errors="backslashreplace")
