@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +26,7 @@ from cropline_edge.station.rules import rules_by_lane
 from cropline_hardware.units import SECOND
 from cropline_models.calibration import Rule
 from cropline_models.errors import InputError
-from fleets import judged
+from fleets import BenchStation, judged
 
 BROKER = {"broker": "mqtt://127.0.0.1:1"}
 
@@ -276,6 +278,23 @@ def test_each_reason_gets_a_few_pictures_in_each_lot_and_hour(weak, fruit):
         return sum(len(chooser.sample(reject, weak, "crop", at_s * SECOND)) for _ in range(10))
 
     assert [sent(), sent(), sent(lot="B"), sent(rule="small"), sent(3600)] == [4, 0, 4, 4, 4]
+
+
+def test_the_item_being_sampled_at_a_stop_reaches_the_journal(weak, fruit, tmp_path, monkeypatch):
+    begun, sample = threading.Event(), Sampler.sample
+
+    def slowly(*arguments, **options):
+        begun.set()
+        time.sleep(0.5)
+        return sample(*arguments, **options)
+
+    monkeypatch.setattr(Sampler, "sample", slowly)
+    station = BenchStation(tmp_path, weak, BROKER | {"random_share": 1.0}, own_uplink=False)
+    station.sort(next(fruit), next(fruit))
+    assert begun.wait(30)
+    station.close()
+    with station.journal() as journal:
+        assert len(journal.rows("samples", 0, 10)) == 2
 
 
 def test_a_report_finds_the_very_model_that_judged_an_item(weak, weak_path, tmp_path):

@@ -123,6 +123,18 @@ def test_a_journal_is_read_and_sent_from_a_disk_that_takes_no_writes(tmp_path):
         wait_for(lambda: outbox.save() or journal.unsent_count() == 4)
 
 
+def test_delivered_samples_that_cannot_be_deleted_hide_no_others(tmp_path):
+    with closing(Journal(tmp_path)) as journal, journal.file.writing() as db:
+        db.executemany("INSERT INTO samples VALUES (NULL, ?)", [("{}",)] * 5)
+    delivered = []
+    with no_writes(tmp_path), closing(Outbox(tmp_path)) as outbox:
+        while samples := outbox.samples(2):
+            delivered.append(samples[-1][0])
+            outbox.remove_sample(delivered[-1])
+            outbox.save()
+    assert sorted(delivered) == [1, 2, 3, 4, 5]
+
+
 def test_23_copies_go_first_then_pictures_and_last_the_oldest_records(tmp_path, monkeypatch):
     free = [room.COPIES_GO_BYTES]
     monkeypatch.setattr(room, "free_bytes", lambda _: free[0])

@@ -67,6 +67,7 @@ class Agent:
         self._gate = Gate(station.name, mqtt.server_key)
         self._sampler, self._rates = Sampler(mqtt), Rates(now_s)
         self._items: deque[tuple[Finished, int]] = deque(maxlen=MAX_WAITING_ITEMS)
+        self._item_in_hand = threading.Lock()
         self._items_by_model: Counter[str] = Counter()
         self._dropped: Counter[str] = Counter()
         self._answers: deque[m.Answer] = deque(maxlen=20)
@@ -102,7 +103,7 @@ class Agent:
         """The line has stopped. Let the last samples reach the journal."""
         self.line = self.line._replace(line_ok=False)
         give_up_at_s = time.monotonic() + timeout_s
-        while self._items and time.monotonic() < give_up_at_s:
+        while (self._items or self._item_in_hand.locked()) and time.monotonic() < give_up_at_s:
             time.sleep(TURN_S)
         self._samples.close()
 
@@ -141,7 +142,8 @@ class Agent:
         if self._trial and (fetch := self._trial.step(now_s)):
             self._publish("fetch", fetch)
         for _ in range(len(self._items)):
-            self._on_item(*self._items.popleft(), now_s)
+            with self._item_in_hand:
+                self._on_item(*self._items.popleft(), now_s)
         camera = self._watch.camera if now_s < self._watched_until_s else None
         picture = self.line.pictures.get(camera or "")
         if camera and picture is not None and now_s >= self._preview_at_s:

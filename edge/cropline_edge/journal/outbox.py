@@ -25,6 +25,7 @@ class Outbox:
         self._try_at_s = 0.0
         self._unsaved = False
         self._delivered_samples: set[int] = set()
+        self._delivered_up_to_seq = 0
         self.id, self._sent_seq, self._stored_seq, self._stored_period_seq = "", 0, 0, 0
         with suppress(JournalError):
             self._journal = self._open()
@@ -64,8 +65,11 @@ class Outbox:
         return self._rows("periods", self._stored_period_seq, limit)
 
     def samples(self, limit: int) -> list[tuple[int, str]]:
-        rows = self._rows("samples", 0, limit)
-        return [row for row in rows if row[0] not in self._delivered_samples]
+        while rows := self._rows("samples", self._delivered_up_to_seq, limit):
+            if waiting := [row for row in rows if row[0] not in self._delivered_samples]:
+                return waiting
+            self._delivered_up_to_seq = rows[-1][0]  # The disk has not let them be deleted yet.
+        return []
 
     def mark_sent(self, up_to_seq: int) -> None:
         self._sent_seq, self._unsaved = up_to_seq, True
