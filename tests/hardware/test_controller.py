@@ -112,6 +112,17 @@ def test_a_stop_in_mid_pulse_closes_the_valve_and_the_pulse_resumes():
     assert [outcome.failure for outcome in bench.events(Outcome)] == [None]
 
 
+@pytest.mark.parametrize(
+    ("stop_mm", "failure"), [(305, None), (320, "interrupted"), (325, "interrupted"), (335, None)]
+)
+def test_a_jet_that_resumes_behind_the_items_middle_is_reported(stop_mm, failure):
+    edges = pulses((stop_mm, 0.2), (5000, 0), (1000, 0.2))
+    bench = Bench(edges, belt=Encoder(Pin(ENCODER), 5.0))
+    bench.route(1, 290, 370)
+    bench.run_to(6000)
+    assert [(o.fired_pin, o.failure) for o in bench.events(Outcome)] == [(VALVE, failure)]
+
+
 def test_a_pulse_resumes_within_2_ms_of_the_belts_second_count():
     for stood_ms in range(5000, 5010):
         bench = Bench(pulses((300, 1), (stood_ms, 0), (1000, 1)))

@@ -12,6 +12,7 @@ from cropline_hardware.units import MS, SECOND, Clock
 DUE_NS = 20_000
 # An item that stands before its valve must get its jet as soon as the belt moves again.
 WATCH_EVERY_NS = 2 * MS
+HALF_JET_MM = 3.0
 
 
 @dataclass
@@ -20,14 +21,26 @@ class Plan:
     failure: Failure | None = None
     blowing: bool = False
     lateness_ns: int | None = None  # Set when the valve first opens for this item.
+    middle_mm: float = 0.0  # Of its pulse, as of then.
+    interrupted: bool = False
+
+    def resume(self, from_mm: float, at_mm: float) -> None:
+        """The jet is off from a stop of the belt until it is seen to run, and the valve opens."""
+        self.interrupted |= from_mm + HALF_JET_MM < self.middle_mm < at_mm - HALF_JET_MM
 
 
 class Ejectors:
     def __init__(
-        self, valves: list[Valve], panel: Panel, clock: Clock, report: Callable[[Event], None]
+        self,
+        valves: list[Valve],
+        panel: Panel,
+        clock: Clock,
+        report: Callable[[Event], None],
+        step_mm: float,
     ) -> None:
+        """The belt may stand up to `step_mm` short of where it is reckoned to."""
         self._valves = {valve.setup.pin.number: valve for valve in valves}
-        self._panel, self._clock, self._report = panel, clock, report
+        self._panel, self._clock, self._report, self._step_mm = panel, clock, report, step_mm
         self._plans: dict[int, Plan] = {}
         self._now_ns, self._belt_mm, self._speed_mm_s = 0, 0.0, 0.0
 
@@ -104,6 +117,8 @@ class Ejectors:
             if not plan.blowing and (open_in_ns := self._ns_to_run(open_mm)) > DUE_NS:
                 wake_ns = min(wake_ns, self._now_ns + open_in_ns)
                 continue
+            if plan.lateness_ns is not None and not plan.blowing:
+                plan.resume(pulse.open_mm - self._step_mm, pulse.open_mm - open_mm)
             close_in_ns = self._ns_to_run(self._mm_until_close(pulse))
             if plan.lateness_ns is not None and close_in_ns <= DUE_NS:
                 self._finish(plan)
@@ -112,6 +127,7 @@ class Ejectors:
             if plan.failure:
                 continue
             if plan.lateness_ns is None:
+                plan.middle_mm = (pulse.open_mm + pulse.close_mm) / 2
                 opening.append((plan, self._now_ns + self._ns_to_run(open_mm)))
             plan.blowing = True
             wanted_pins.add(pulse.pin)
@@ -140,4 +156,5 @@ class Ejectors:
         route = plan.route
         del self._plans[route.item]
         fired_pin = route.pulse.pin if route.pulse and plan.lateness_ns is not None else None
-        self._report(Outcome(route.item, route.revision, fired_pin, plan.failure, plan.lateness_ns))
+        failure = plan.failure or ("interrupted" if plan.interrupted else None)
+        self._report(Outcome(route.item, route.revision, fired_pin, failure, plan.lateness_ns))

@@ -52,7 +52,9 @@ class Speed(NamedTuple):
 
 Command = Route | Heartbeat | Enable | Turn | Busy | Speed
 TurnResult = Literal["ok", "lost-steps", "no-home", "halted"]
-Failure = Literal["too-late", "not-enabled", "duty-limit", "on-time-limit", "stopped"]
+Failure = Literal[
+    "too-late", "not-enabled", "duty-limit", "on-time-limit", "interrupted", "stopped"
+]
 
 
 class EyeEdge(NamedTuple):
