@@ -227,3 +227,15 @@ def test_it_is_read_only_by_default_and_true_to_the_loop_whatever_clients_do(tmp
         wait_for(lambda: station.step() or "modbus" in station.line.alarms.active)
         with Plc(station) as again:
             again.shows(10, 0, 300)
+
+
+def test_clients_that_hang_up_on_their_answers_leave_no_log(tmp_path, demo_model, capfd):
+    path, request = with_plc(tmp_path), struct.pack(">HHHBBHH", 1, 0, 6, 1, 3, 0, 4)
+    address = "127.0.0.1", load_config(path).modbus.port
+    with closing(Station(path, demo_model)) as station, Plc(station) as plc:
+        for _ in range(20):
+            with socket.create_connection(address, 5, ("127.0.0.2", 0)) as client:
+                client.sendall(request * 200)
+                assert client.recv(1)
+        plc.shows(2, 1, 1)
+    assert capfd.readouterr().err == ""

@@ -70,7 +70,8 @@ class _Connection(ServerRequestHandler):
         else:
             response = pdu.respondExp(ExcCodes.ILLEGAL_FUNCTION)
         response.transaction_id, response.dev_id = pdu.transaction_id, pdu.dev_id
-        self.server_send(response, addr)
+        if self.transport and not self.transport.is_closing():  # Or asyncio logs each answer.
+            self.server_send(response, addr)
 
 
 async def serve(link: Link, setup: Setup) -> None:
@@ -82,14 +83,19 @@ async def serve(link: Link, setup: Setup) -> None:
         for status in await asyncio.to_thread(link.receive, 1.0):
             bank.update(status)
     listening.cancel()
+    await asyncio.wait([listening])
 
 
 async def _listen(link: Link, setup: Setup, bank: Bank) -> None:
     """The address may appear later: a station can start before its network does."""
-    while not await _Server(setup, bank).listen():
+    while not await (server := _Server(setup, bank)).listen():
         link.send(f"Modbus can't listen on {setup.host}, port {setup.port}: {_why_not(setup)}")
         await asyncio.sleep(LISTEN_AGAIN_S)
     link.send(None)
+    try:
+        await server.serving
+    finally:
+        server.close()  # Or requests go on coming while the loop is taken down.
 
 
 def _why_not(setup: Setup) -> str:
