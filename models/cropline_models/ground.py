@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cropline_models.image_quality import MODEL_SIDE_PX
 from cropline_models.pictures import Bgr
+from cropline_models.plant_box import PlantBox
 from cropline_models.vegetation import half_size_mask
 
 MAX_CELLS = 400
@@ -24,17 +25,6 @@ MAX_DEPTH_WIDTHS = 2.5
 MIN_TEXTURE = 0.35
 WHITE_LEVEL, MAX_WHITE_SHARE = 250, 0.4
 Array = NDArray[Any]
-
-
-class Patch(NamedTuple):
-    """A plant's box. One that is not whole goes on beyond the near or far edge of the picture."""
-
-    x_mm: float
-    y_mm: float
-    half_length_mm: float
-    half_width_mm: float
-    whole: bool
-    at_side: bool
 
 
 class Look(NamedTuple):
@@ -86,29 +76,29 @@ class GroundView:
         near_mm, far_mm = (float(self._far_mm - row * self.cell_mm) for row in (stop, first))
         return (near_mm, far_mm) if stop > first else None
 
-    def plants(self, bgr: Bgr, min_mm: float, max_mm: float, travelled_mm: float) -> list[Patch]:
+    def plants(self, bgr: Bgr, min_mm: float, max_mm: float, travelled_mm: float) -> list[PlantBox]:
         """Vegetation larger than `max_mm` is cut into tiles, which stay put on the ground."""
         green = cv2.bitwise_and(self._warp(half_size_mask(bgr), self._to_half), self._usable)
         green = cv2.threshold(green, 60, 255, cv2.THRESH_BINARY)[1]
         _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(green, JOIN))
-        patches = []
+        boxes = []
         for label, (left, top, width, height, _) in enumerate(stats.tolist()[1:], 1):
             box = np.s_[top : top + height, left : left + width]
             own = np.where(labels[box] == label, green[box], 0)
             if cv2.countNonZero(own) * self.cell_mm**2 < min_mm**2 / 4:
                 continue
             if max(width, height) - len(JOIN) + 1 <= max_mm / self.cell_mm:
-                patches.append(self._patch(own, top, left))
+                boxes.append(self._box(own, top, left))
             else:
-                patches += self._tiled(own, top, left, max_mm, travelled_mm)
-        return patches
+                boxes += self._tiled(own, top, left, max_mm, travelled_mm)
+        return boxes
 
-    def tiles(self, size_mm: float, travelled_mm: float) -> list[Patch]:
+    def tiles(self, size_mm: float, travelled_mm: float) -> list[PlantBox]:
         """Cut all the usable ground into tiles, green or not."""
         return list(self._tiled(self._usable, 0, 0, size_mm, travelled_mm))
 
-    def crop(self, bgr: Bgr, patch: Patch) -> Bgr:
-        x_mm, y_mm, half_length_mm, half_width_mm = patch[:4]
+    def crop(self, bgr: Bgr, box: PlantBox) -> Bgr:
+        x_mm, y_mm, half_length_mm, half_width_mm = box[:4]
         cells_mm = 2 * half_length_mm / MODEL_SIDE_PX, 2 * half_width_mm / MODEL_SIDE_PX
         above = self._from_above(x_mm + half_length_mm, y_mm + half_width_mm, *cells_mm)
         return cast(Bgr, self._warp(bgr, above, size=(MODEL_SIDE_PX, MODEL_SIDE_PX)))
@@ -155,24 +145,24 @@ class GroundView:
 
     def _tiled(
         self, mask: Array, top: int, left: int, size_mm: float, travelled_mm: float
-    ) -> Iterator[Patch]:
+    ) -> Iterator[PlantBox]:
         rows = self._cuts(self._far_mm + travelled_mm - top * self.cell_mm, len(mask), size_mm)
         columns = self._cuts(self._left_mm - left * self.cell_mm, mask.shape[1], size_mm)
         for row in rows:
             for column in columns:
                 if cv2.countNonZero(tile := mask[row, column]) > len(JOIN):
-                    yield self._patch(tile, top + row.start, left + column.start)
+                    yield self._box(tile, top + row.start, left + column.start)
 
     def _cuts(self, start_mm: float, cells: int, size_mm: float) -> list[slice]:
         inner = np.arange(start_mm % size_mm, cells * self.cell_mm, size_mm) / self.cell_mm
         edges = sorted({0, cells, *inner.round().astype(int).tolist()})
         return list(map(slice, edges, edges[1:]))
 
-    def _patch(self, mask: Array, top: int, left: int) -> Patch:
+    def _box(self, mask: Array, top: int, left: int) -> PlantBox:
         column, row, width, height = cv2.boundingRect(mask)
         column, row = column + left, row + top
         first, stop = self._spans[column + width // 2]
-        return Patch(
+        return PlantBox(
             self._far_mm - (row + height / 2) * self.cell_mm,
             self._left_mm - (column + width / 2) * self.cell_mm,
             height * self.cell_mm / 2,

@@ -15,7 +15,6 @@ from cropline_edge.config.sprayer import SprayerConfig
 from cropline_edge.config.stand import StandCamera, StandConfig
 from cropline_edge.core.item import Measurer
 from cropline_edge.station.lane_picture import lens_centre_px, region_centre_px, region_of
-from cropline_models.ground import Patch
 from cropline_models.locate import Locator
 from cropline_models.measure.gauge import Gauge, PlantGauge, Shot, load_masks_model
 from cropline_models.measure.pixels import Array, Box, widened
@@ -23,6 +22,7 @@ from cropline_models.measure.pose import Pose, X, Y, turned
 from cropline_models.measure.view import Settings
 from cropline_models.model import Model
 from cropline_models.pictures import Bgr
+from cropline_models.plant_box import PlantBox
 
 SKIN_PX = 224
 MARGIN_SHARE = 0.05  # Of the item's box, for a ring of background around it.
@@ -100,7 +100,7 @@ def shot_of(picture: Bgr, box: Box, locator: Locator, pose: Pose) -> Shot:
     return Shot(alone, behind, pose.within(columns.start, rows.start))
 
 
-def plant_shot(crop: Bgr, patch: Patch, camera: CameraSection) -> Shot:
+def plant_shot(crop: Bgr, patch: PlantBox, camera: CameraSection) -> Shot:
     """The model's crop is stretched to a square. This has the plant's true proportions."""
     sides_mm = 2 * patch.half_width_mm, 2 * patch.half_length_mm
     mm_per_px = max(sides_mm) / PLANT_PX

@@ -7,7 +7,6 @@ from cropline_edge.config.sprayer import FieldCamera, SprayerConfig
 from cropline_edge.core.belt_history import BeltHistory
 from cropline_edge.core.item import Finished, Rule
 from cropline_edge.core.sprayer.boom import Boom
-from cropline_edge.core.sprayer.plants import Box
 from cropline_edge.station.camera_keeper import CameraKeeper
 from cropline_edge.station.camera_post import LOOK_AT_LEAST_EVERY_NS, MAX_UNPLACED_FRAMES
 from cropline_edge.station.classifier import Job
@@ -94,8 +93,7 @@ class SprayerLine(Line):
         else:
             boxes = view.plants(frame.bgr, targets.min_plant_mm, targets.max_plant_mm, odometer_mm)
         self._account_for_ground(post, travel_mm, now_ns)
-        sighted = [Box(*box) for box in boxes]
-        asked = self.core.on_frame(name, frame.exposed_at_ns, odometer_mm, travel_mm, sighted)
+        asked = self.core.on_frame(name, frame.exposed_at_ns, odometer_mm, travel_mm, boxes)
         for plant, shot, index in asked:
             box = boxes[index]
             if self.config.uses_model:

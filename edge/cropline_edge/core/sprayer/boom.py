@@ -10,9 +10,10 @@ from cropline_edge.core.sprayer.aim import Aim, Shot
 from cropline_edge.core.sprayer.coverage import Coverage
 from cropline_edge.core.sprayer.globe import Globe
 from cropline_edge.core.sprayer.path import Path
-from cropline_edge.core.sprayer.plants import Box, Plant, match, outlet_for
+from cropline_edge.core.sprayer.plants import Plant, match, outlet_for
 from cropline_edge.core.sprayer.spans import Span
 from cropline_hardware.motion.messages import Outcome, Report, Route
+from cropline_models.plant_box import PlantBox
 
 # A plant may seem to move by this much of the travel between two frames: tall ones always do.
 SLIP_SHARE, MIN_SLACK_MM = 0.3, 30.0
@@ -78,7 +79,7 @@ class Boom(Core):
         exposed_at_ns: int,
         odometer_mm: float,
         travel_mm: float,
-        boxes: list[Box],
+        boxes: list[PlantBox],
     ) -> list[tuple[Plant, View, int]]:
         """Return the views to classify or measure, each with the index of its box."""
         config, requests = self.config, []

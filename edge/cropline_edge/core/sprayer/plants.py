@@ -1,7 +1,6 @@
 """Gives each plant one identity, however many frames and cameras show it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from cropline_edge.config.schema import END
 from cropline_edge.config.sprayer import SprayerConfig
@@ -9,23 +8,13 @@ from cropline_edge.core.item import Item, Rule, View
 from cropline_edge.core.sprayer.path import Pose
 from cropline_hardware.motion.messages import Outcome
 from cropline_models.fusion import Decision
+from cropline_models.plant_box import PlantBox
 
 # One frame alone may show a glint or a blown leaf.
 SIGHTINGS_TO_CONFIRM = 2
 MIN_OVERLAP = 0.4
 # A much shorter sighting is some of its leaves, not the plant.
 MIN_KEPT_SHARE = 0.7
-
-
-class Box(NamedTuple):
-    """A plant in one frame. One that is not whole goes on beyond the near or far edge."""
-
-    x_mm: float
-    y_mm: float
-    half_length_mm: float
-    half_width_mm: float
-    whole: bool
-    at_side: bool
 
 
 class Plant(Item):
@@ -57,7 +46,11 @@ def outlet_for(config: SprayerConfig, decision: Decision) -> str:
 
 
 def match(
-    plants: list[Plant], boxes: Sequence[Box], pose: Pose, slack_mm: float, new: Callable[[], Plant]
+    plants: list[Plant],
+    boxes: Sequence[PlantBox],
+    pose: Pose,
+    slack_mm: float,
+    new: Callable[[], Plant],
 ) -> Iterator[tuple[Plant, int]]:
     """Yield the plant for each box of one frame, by the box's index, and add the new ones."""
     known = [(pose.to_local(plant.place), plant) for plant in plants]
@@ -85,7 +78,7 @@ def match(
         yield plant, index
 
 
-def _overlap(box: Box, local: complex, plant: Plant, slack_mm: float) -> float:
+def _overlap(box: PlantBox, local: complex, plant: Plant, slack_mm: float) -> float:
     """Return the share of the smaller that they have in common. Distance breaks a tie."""
     share, offset = 1.0, local - complex(box.x_mm, box.y_mm)
     for distance_mm, ours_mm, theirs_mm in (
@@ -97,7 +90,7 @@ def _overlap(box: Box, local: complex, plant: Plant, slack_mm: float) -> float:
     return share - abs(offset) * 1e-4
 
 
-def _move(plant: Plant, box: Box, local: complex | None, pose: Pose) -> None:
+def _move(plant: Plant, box: PlantBox, local: complex | None, pose: Pose) -> None:
     """The latest sighting is nearest the nozzles, so it has the least error left to gather."""
     plant.sightings += 1
     along, across = (box.x_mm, box.half_length_mm), (box.y_mm, box.half_width_mm)
