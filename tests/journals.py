@@ -68,6 +68,11 @@ def filled(folder, count, logged=0):
     return items
 
 
+def pretend_free(monkeypatch, free_bytes):
+    usage = shutil.disk_usage(os.sep)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=free_bytes()))
+
+
 def overwrite(path, offset, content):
     """From another process, since closing the file would drop this one's locks on it."""
     write = "import os, sys; os.pwrite(os.open(sys.argv[1], 1), os.read(0, 9999), int(sys.argv[2]))"
@@ -99,6 +104,14 @@ def garble_page(folder):
 
 def garble_record(folder):
     overwrite(folder / "journal.db", middle_of_the_records(folder), b"\xff\0")
+
+
+def blank_marks(folder):
+    """The uplink's only row lies at the end of its page."""
+    with closing(Journal(folder)) as journal:
+        ((page,),) = journal.query("SELECT rootpage FROM sqlite_master WHERE name = 'uplink'")
+    (folder / "journal.db-wal").touch()
+    overwrite(folder / "journal.db", page * PAGE - PAGE // 2, bytes(PAGE // 2))
 
 
 def garble_log(folder):

@@ -33,6 +33,7 @@ def salvaged(recorder):
         (j.garble_header, 0, ITEMS, True),
         (j.garble_page, 0, ITEMS - 10, True),
         (j.garble_record, 0, ITEMS - 1, True),
+        (j.blank_marks, 0, ITEMS, True),
         (j.garble_log, 100, ITEMS, True),
         (j.garble_log_header, 100, ITEMS, True),
     ],
@@ -103,6 +104,21 @@ def test_a_salvage_goes_on_after_each_restart_and_counts_nothing_twice(tmp_path,
     assert j.reported(tmp_path)["items"] == ITEMS + starts
 
 
+@pytest.mark.parametrize("damage", [j.garble_header, j.cut_short, j.empty])
+def test_a_second_damage_does_not_end_the_salvage_of_the_first(tmp_path, monkeypatch, damage):
+    items = j.filled(tmp_path, ITEMS)
+    j.garble_header(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(salvage, "PAGES_A_STEP", 1)
+        j.recorder_in(tmp_path).close()
+    assert len(j.stored(tmp_path)) < ITEMS
+    damage(tmp_path)
+    with closing(j.recorder_in(tmp_path)) as recorder:
+        recorder.add(j.finished(1))
+        salvaged(recorder)
+    assert j.stored(tmp_path)[:-1] == items and j.reported(tmp_path)["items"] == ITEMS + 1
+
+
 def test_a_move_that_a_kill_cut_short_is_finished(tmp_path):
     items = j.filled(tmp_path, ITEMS, 100)
     (tmp_path / ASIDE).mkdir()
@@ -121,7 +137,7 @@ def test_short_of_room_it_salvages_the_newest_and_what_the_server_lacks(tmp_path
         outbox.mark_stored(250)
     j.garble_record(tmp_path)
     monkeypatch.setattr(room, "KEPT_RECORDS", 50)
-    monkeypatch.setattr(room, "free_bytes", lambda _: room.PICTURES_STOP_BYTES)
+    j.pretend_free(monkeypatch, lambda: room.PICTURES_STOP_BYTES)
     with closing(j.recorder_in(tmp_path)) as recorder:
         salvaged(recorder)
     kept = j.stored(tmp_path)

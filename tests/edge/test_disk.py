@@ -137,7 +137,7 @@ def test_delivered_samples_that_cannot_be_deleted_hide_no_others(tmp_path):
 
 def test_23_copies_go_first_then_pictures_and_last_the_oldest_records(tmp_path, monkeypatch):
     free = [room.COPIES_GO_BYTES]
-    monkeypatch.setattr(room, "free_bytes", lambda _: free[0])
+    j.pretend_free(monkeypatch, lambda: free[0])
     monkeypatch.setattr(room, "KEPT_RECORDS", 100)
     items = j.filled(tmp_path, 400)
     with closing(Outbox(tmp_path)) as outbox:
@@ -172,7 +172,7 @@ def test_only_the_stations_own_pictures_give_way(tmp_path, monkeypatch):
     with closing(j.recorder_in(tmp_path)) as recorder:
         recorder.add(j.rejected(1))
     (photograph := tmp_path / "pictures/IMG_0001.jpg").write_bytes(b"mine")
-    monkeypatch.setattr(room, "free_bytes", lambda _: room.PICTURES_GO_BYTES - 1)
+    j.pretend_free(monkeypatch, lambda: room.PICTURES_GO_BYTES - 1)
     j.recorder_in(tmp_path).close()
     assert list(tmp_path.glob("pictures/*")) == [photograph]
 

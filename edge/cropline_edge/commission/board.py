@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from cropline_edge.commission.pins import names_by_pin
 from cropline_edge.config.schema import Config
+from cropline_edge.journal.database import UNSTATED_BYTES, free_bytes
 from cropline_edge.station.wiring import motion_setup
 from cropline_hardware.motion.process import REALTIME_PRIORITY
 
@@ -87,9 +88,12 @@ def _temperature() -> Finding:
 
 def _disk(data_dir: Path) -> Finding:
     folder = next(each for each in (data_dir, *data_dir.parents) if each.exists())
-    free_gb = shutil.disk_usage(folder).free / 1e9
+    free = free_bytes(folder)
+    free_gb = free / 1e9
     if not os.access(folder, os.W_OK):
         return Finding("failed", "disk", f"this user can't write to {folder}. Change data_dir.")
+    if free == UNSTATED_BYTES:
+        return Finding("ok", "disk", "its file system states no size")
     if free_gb >= LOW_DISK_GB:
         return Finding("ok", "disk", f"{free_gb:.0f} GB free")
     text = f"only {free_gb:.1f} GB is free for {data_dir}. Make room."

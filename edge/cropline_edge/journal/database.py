@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ FILE_NAME = "journal.db"
 FORMAT = 1
 KEPT_LOG_BYTES = 8_000_000
 FULL_BELOW_BYTES = 100_000
+UNSTATED_BYTES = sys.maxsize
 _DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 
@@ -142,6 +144,12 @@ class Database:
         return sqlite3.connect(address, self._wait_s, uri=True, check_same_thread=False)
 
 
+def free_bytes(folder: Path) -> int:
+    """Some file systems state no size, which does not mean that they are full."""
+    usage = shutil.disk_usage(folder)
+    return usage.free if usage.total else UNSTATED_BYTES
+
+
 def require_writable(data_dir: Path) -> None:
     """Ask before each use. SQLite maps a file into memory, and once the kernel has made the disk
     read-only, touching that can kill the process."""
@@ -160,7 +168,7 @@ def _cause(folder: Path) -> str | None:
         return "its folder is gone"
     if not os.access(folder, os.W_OK):
         return "the disk or folder is read-only"
-    return "the disk is full" if shutil.disk_usage(folder).free < FULL_BELOW_BYTES else None
+    return "the disk is full" if free_bytes(folder) < FULL_BELOW_BYTES else None
 
 
 def _inode(path: Path) -> int:

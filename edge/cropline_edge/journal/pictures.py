@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 
 from cropline_edge.journal import room
+from cropline_edge.journal.database import free_bytes
 from cropline_edge.journal.rounds import Rounds
 from cropline_edge.journal.waiting import Waiting
 from cropline_models.pictures import Bgr
@@ -47,7 +48,7 @@ class PictureStore:
         if self._files is None:
             self._files = self._found()
             self._used_bytes = sum(size for _, size in self._files)
-        while self._files and room.free_bytes(self._data_dir) < room.PICTURES_GO_BYTES:
+        while self._files and free_bytes(self._data_dir) < room.PICTURES_GO_BYTES:
             self._delete_oldest(self._files)
         for name, bgr in self._waiting.oldest(MAX_WAITING_PICTURES):
             if room.pictures_fit(self._data_dir):

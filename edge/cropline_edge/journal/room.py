@@ -4,10 +4,9 @@ A record that is deleted stays in the sums. One that is never written is in none
 record takes the place of the oldest. The file does not shrink: it only stops growing.
 """
 
-import shutil
-import sys
 from pathlib import Path
 
+from cropline_edge.journal.database import free_bytes
 from cropline_edge.journal.pages import PAGE_BYTES
 from cropline_edge.journal.store import Journal
 
@@ -20,12 +19,6 @@ RECORDS_GO_BYTES = 50_000_000  # and the oldest records are, whoever has them.
 KEPT_RECORDS = 100_000
 SPARE_BYTES = 2_000_000
 PRUNED_AT_ONCE = 1000
-
-
-def free_bytes(folder: Path) -> int:
-    """Some file systems state no size, which does not mean that they are full."""
-    usage = shutil.disk_usage(folder)
-    return usage.free if usage.total else sys.maxsize
 
 
 def pictures_fit(folder: Path) -> bool:

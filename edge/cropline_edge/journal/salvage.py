@@ -7,11 +7,12 @@ old ones return to their places. That goes a few pages at a time, and on after a
 import sqlite3
 import time
 from contextlib import closing, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cropline_edge.journal import room, sums
-from cropline_edge.journal.database import FILE_NAME, damage_mark
+from cropline_edge.journal.database import FILE_NAME, damage_mark, free_bytes
 from cropline_edge.journal.pages import Pages, Row, Table, size_of
 from cropline_edge.journal.store import DAMAGED_PREFIX, Journal, damaged_folders
 from cropline_models.files import write_atomically
@@ -64,10 +65,9 @@ class Salvage:
         """Call this before anything is appended to a new journal."""
         self._journal = journal
         self._pages: Pages | None = None
-        folders = damaged_folders(journal.data_dir)
         fresh = not journal.query("SELECT * FROM sqlite_sequence WHERE name = 'items'")
-        if fresh and folders and not (folders[-1] / NOTE_NAME).exists():
-            self._begin(folders[-1])
+        if fresh and (folders := self._unfinished()):
+            self._begin(folders)
 
     def step(self) -> str | None:
         """Copy some more, if there is any. Return a problem while a damaged journal is kept."""
@@ -77,15 +77,27 @@ class Salvage:
             self._pages = self._pages or Pages(folder / FILE_NAME)
             if progress.place < len(self._pages):
                 self._copy(self._pages, progress)
-                return f"the journal was damaged, and its records are being salvaged from {folder}"
-            self._end(folder, progress)
+            elif older := [each for each in self._unfinished() if each < folder]:
+                with self._journal.file.writing() as db:
+                    db.execute("UPDATE salvage SET folder = ?, place = 0", [older[-1].name])
+                self._pages = None
+            else:
+                self._end(progress)
+                break
+            return f"the journal was damaged, and its records are being salvaged from {folder}"
         for folder in damaged_folders(self._journal.data_dir)[-1:]:
             return f"the journal was damaged; read {folder / NOTE_NAME}, and move that folder away"
         return None
 
-    def _begin(self, folder: Path) -> None:
-        old = folder / FILE_NAME
-        last = _last_seqs(old)
+    def _unfinished(self) -> list[Path]:
+        """There are several if a journal was damaged while it took in the one before."""
+        newest_first = reversed(damaged_folders(self._journal.data_dir))
+        return sorted(takewhile(lambda folder: not (folder / NOTE_NAME).exists(), newest_first))
+
+    def _begin(self, folders: list[Path]) -> None:
+        folder, old = folders[-1], folders[-1] / FILE_NAME
+        each_last = [_last_seqs(each / FILE_NAME) for each in folders]
+        last = {table: max(seqs[table] for seqs in each_last) for table in _TABLES}
         marks = _ask(old, "SELECT sent_seq, stored_seq, stored_period_seq FROM uplink")
         marks = _ask(old, "SELECT sent_seq, stored_seq, stored_period_seq FROM salvage") or marks
         with self._journal.file.writing() as db:
@@ -99,7 +111,7 @@ class Salvage:
             db.execute(f"INSERT INTO salvage VALUES ({', '.join('?' * len(progress))})", progress)
 
     def _copy(self, pages: Pages, progress: _Progress) -> None:
-        free, stop_s = room.free_bytes(self._journal.data_dir), time.monotonic() + WORK_A_STEP_S
+        free, stop_s = free_bytes(self._journal.data_dir), time.monotonic() + WORK_A_STEP_S
         last = {"items": progress.last_seq, "periods": progress.last_period_seq}
         summed = {"items": progress.summed_seq, "periods": progress.summed_period_seq}
         unsummed: list[Row] = []
@@ -122,7 +134,7 @@ class Salvage:
             sums.add(db, unsummed)
             db.execute("UPDATE salvage SET place = ?, left_out = ?", (place + 1, left_out))
 
-    def _end(self, folder: Path, progress: _Progress) -> None:
+    def _end(self, progress: _Progress) -> None:
         count = "SELECT count(*) FROM items INDEXED BY items_by_lot WHERE seq <= ?"
         ((found,),) = self._journal.query(count, [progress.last_seq])
         reports = "still count them all" if progress.summed_seq else "count only those"
@@ -132,7 +144,7 @@ class Salvage:
             f"{progress.left_out:,} more were readable, but the disk had no room for them.\n"
             "Check the disk or card. The alarm ends when this folder is moved away or deleted.\n"
         )
-        if folder.exists():
+        for folder in self._unfinished():
             write_atomically(folder / NOTE_NAME, note.encode())
         # Going back repeats the live stream, so it is only for records that never went out.
         behind = progress.sent_seq is not None and progress.sent_seq < progress.last_seq
@@ -156,7 +168,7 @@ def _last_seqs(old: Path) -> dict[Table, int]:
 def _copy_sums(old: Path, db: sqlite3.Connection) -> tuple[int, int]:
     """They also count records that are unreadable or deleted. Return how far they reach."""
     summed = dict(_ask(old, "SELECT name, seq FROM summed"))
-    whole = summed.keys() == set(_TABLES) and not _ask(old, "SELECT * FROM salvage")
+    whole = summed.keys() == set(_TABLES) and not _ask(old, "SELECT 1 FROM salvage")
     if not (whole and _copy_tables(old, db, "tallies", "stints")):
         return 0, 0
     _copy_tables(old, db, "examples")
@@ -183,8 +195,9 @@ def _copy_tables(old: Path, db: sqlite3.Connection, *tables: str) -> bool:
 
 
 def _ask(old: Path, sql: str) -> list[Any]:
+    """For rows that end in a number. SQLite reads a row that was cut off as all null."""
     with suppress(sqlite3.Error), closing(_open(old)) as source:
-        return source.execute(sql).fetchall()
+        return [row for row in source.execute(sql) if isinstance(row[-1], int)]
     return []
 
 

@@ -105,6 +105,12 @@ class Journal:
     def records_of(self, label: Literal["lot", "shift"], name: str) -> Iterator[str]:
         return self._records(0, label, name)
 
+    def check_marks(self) -> None:
+        """SQLite reads a row that has become zeros as all null, and reports no damage."""
+        for table in "uplink", "pruned", "salvage", "summed":
+            if not all(isinstance(row[-1], int) for row in self.query(f"SELECT * FROM {table}")):
+                raise self.file.damaged(f"its table {table} is garbled")
+
     def periods(self) -> list[tuple[int, str]]:
         return self.rows("periods", 0, -1)
 

@@ -117,6 +117,7 @@ class Writer:
             journal.rows("items", 0, 1)
             journal.rows("items", journal.last_seq() - CHECKED_RECORDS, CHECKED_RECORDS)
             journal.last_period()
+            journal.check_marks()
             self._check_at_s = time.monotonic() + CHECK_EVERY_S
 
     def _opened(self) -> Journal:

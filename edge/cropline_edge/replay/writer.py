@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 
-from cropline_edge.journal.room import free_bytes
+from cropline_edge.journal.database import free_bytes
 from cropline_edge.replay.entries import END, INPUTS_NAME, STOPPED, VIEWS_NAME
 from cropline_models.pictures import Bgr
 
