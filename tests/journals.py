@@ -106,10 +106,10 @@ def garble_record(folder):
     overwrite(folder / "journal.db", middle_of_the_records(folder), b"\xff\0")
 
 
-def blank_marks(folder):
-    """The uplink's only row lies at the end of its page."""
+def blank_rows(folder, table="uplink"):
+    """Those of a small table lie at the end of its page."""
     with closing(Journal(folder)) as journal:
-        ((page,),) = journal.query("SELECT rootpage FROM sqlite_master WHERE name = 'uplink'")
+        ((page,),) = journal.query("SELECT rootpage FROM sqlite_master WHERE name = ?", [table])
     (folder / "journal.db-wal").touch()
     overwrite(folder / "journal.db", page * PAGE - PAGE // 2, bytes(PAGE // 2))
 

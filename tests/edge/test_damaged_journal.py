@@ -33,7 +33,7 @@ def salvaged(recorder):
         (j.garble_header, 0, ITEMS, True),
         (j.garble_page, 0, ITEMS - 10, True),
         (j.garble_record, 0, ITEMS - 1, True),
-        (j.blank_marks, 0, ITEMS, True),
+        (j.blank_rows, 0, ITEMS, True),
         (j.garble_log, 100, ITEMS, True),
         (j.garble_log_header, 100, ITEMS, True),
     ],
@@ -90,6 +90,16 @@ def test_a_command_that_meets_damage_says_so_and_the_station_mends_it(
         salvaged(recorder)
     done = cropline("journal", tmp_path, "--json")
     assert len(done.stdout.splitlines()) >= ITEMS - 10 and "may be missing" in done.stderr
+
+
+@pytest.mark.parametrize("table", ["tallies", "stints"])
+def test_a_report_is_never_made_from_blanked_sums(tmp_path, cropline, table):
+    j.filled(tmp_path, 60)
+    j.blank_rows(tmp_path, table)
+    assert "it is damaged" in cropline("report", tmp_path, status=2).stderr
+    with closing(j.recorder_in(tmp_path)) as recorder:
+        salvaged(recorder)
+    assert j.reported(tmp_path)["items"] == 60
 
 
 def test_a_salvage_goes_on_after_each_restart_and_counts_nothing_twice(tmp_path, monkeypatch):

@@ -22,6 +22,7 @@ class JournalSource:
         self, journal: Journal, model_for: "Callable[[str], Model | None]" = lambda _: None
     ) -> None:
         """`model_for` takes a SHA-256. It is asked only when pictures are drawn."""
+        journal.check_sums()
         self._journal, self._model_for = journal, model_for
 
     def query(self, sql: str, values: Mapping[str, Any]) -> Iterable[Sequence[Any]]:
@@ -29,7 +30,7 @@ class JournalSource:
 
     def pictures(self, selection: Selection, reason: Reason, most: int) -> list[Json]:
         rows = self.query(
-            "SELECT record FROM examples JOIN items USING (seq) "
+            "SELECT json(record) FROM examples JOIN items USING (seq) "
             f"WHERE reason = :reason AND {selection.names()} "
             "AND time_s >= :from_s AND time_s < :to_s ORDER BY time_s DESC LIMIT :tries",
             selection.values() | {"reason": reason.key, "tries": TRIES_A_PICTURE * most},

@@ -111,6 +111,12 @@ class Journal:
             if not all(isinstance(row[-1], int) for row in self.query(f"SELECT * FROM {table}")):
                 raise self.file.damaged(f"its table {table} is garbled")
 
+    def check_sums(self) -> None:
+        """A query would pass over rows that have become zeros, and give a total that is too low."""
+        for table in "tallies", "stints":
+            if self.query(f"PRAGMA quick_check({table})") != [("ok",)]:
+                raise self.file.damaged("its sums are garbled")
+
     def periods(self) -> list[tuple[int, str]]:
         return self.rows("periods", 0, -1)
 
