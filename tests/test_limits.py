@@ -270,3 +270,9 @@ def test_a_replaced_model_is_kept(tmp_path):
     assert keep_previous(model) == []
     model.write_bytes(b"old")
     assert keep_previous(model) and (tmp_path / "m.previous.onnx").read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("arguments", ["flush x --seconds", "measure x --mm-per-px"])
+def test_nan_is_within_no_options_range(cropline, arguments):
+    *_, option = words = arguments.split()
+    assert f"Invalid value for '{option}'" in cropline(*words, "nan", status=2).stderr

@@ -1,6 +1,5 @@
 """`measure`."""
 
-import math
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -91,9 +90,6 @@ def measure(
     from cropline_models.measure.view import Settings
     from cropline_models.pictures import map_pictures
 
-    numbers = mm_per_px, distance_mm, turn_deg, min_spot_mm, spot_contrast, reflectance
-    if any(math.isnan(number or 0) for number in numbers):
-        raise InputError("an option is nan. Give it a number.")
     if on_table and distance_mm is None:
         raise InputError("--on-table needs --distance-mm, the lens's height above the table.")
     items = [find_views(path) for path in paths]
