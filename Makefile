@@ -5,7 +5,7 @@ PI_LIBRARIES := .venv/pi-libraries/installed
 PEERS := .venv-peers/installed
 DEEP := .venv-deep/installed
 # The benchmarks share the tests' stand-in drivers and servers.
-BENCH := PYTHONPATH=tests $(BIN)/python benchmarks
+BENCH := OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python benchmarks
 
 .PHONY: demo test lint soak bench
 

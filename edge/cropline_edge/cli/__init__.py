@@ -4,6 +4,7 @@ Each subcommand imports what it needs when it runs, so `--help` loads neither nu
 """
 
 import logging
+import os
 import sys
 from typing import Any, NoReturn
 
@@ -80,6 +81,8 @@ app.add_typer(calibrate_commands.app, name="calibrate")
 
 
 def main() -> None:
+    # BLAS threads wait for each other, so beside a station they make training several times slower.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("cropline_edge").setLevel(logging.INFO)
     try:
