@@ -11,6 +11,7 @@ from pytest import approx
 from skimage import color
 from skimage.measure import regionprops
 
+from cropline_models.errors import InputError
 from cropline_models.masks import read_mask
 from cropline_models.measure.colour import colour_of
 from cropline_models.measure.files import Bench
@@ -154,6 +155,66 @@ def test_an_item_is_found_on_any_plain_background(measure, colour, behind):
     assert found.circularity > 0.99
 
 
+@pytest.mark.parametrize(
+    ("colour", "behind"),
+    [((50, 110, 80), 240), ((60, 100, 130), (70, 130, 50)), ((30, 25, 120), (70, 120, 170))],
+)
+def test_a_hard_shadow_is_neither_size_nor_blemish(measure, colour, behind):
+    bgr = disc(100, 0.45 * np.array(behind), behind, middle_px=(235, 170))
+    bgr[disc(100, 1, 0) > 0] = disc(100, colour)[disc(100, 1, 0) > 0]
+    found = measure(bgr)
+    assert (found.diameter_mm, found.spot_count) == (approx(200, abs=0.5), 0)
+
+
+def test_a_belt_between_rails_is_not_the_item(measure):
+    bgr = disc(40, (45, 25, 50), (160, 80, 30))
+    bgr[:45] = bgr[-45:] = 190
+    assert measure(bgr).diameter_mm == approx(80, abs=0.3)
+
+
+def test_a_pit_in_rough_ground_is_no_item(measure):
+    grain = cv2.resize(np.random.default_rng(0).normal(150, 14, (100, 134)), (400, 300))
+    bgr = cv2.circle(np.dstack([grain.astype(np.uint8)] * 3), (200, 150), 14, (80, 80, 80), -1)
+    with pytest.raises(InputError, match="nothing that stands out"):
+        measure(bgr)
+
+
+def test_a_long_fruit_is_round_and_may_not_run_off_the_picture(measure):
+    def potato(x_px):
+        return cv2.ellipse(disc(0), (x_px, 150), (150, 60), 35, 0, 360, (90, 150, 190), -1)
+
+    assert measure(potato(200)).volume_ml == approx(4 / 3 * math.pi * 150 * 60**2 / 1000, rel=0.03)
+    with pytest.raises(InputError, match="cuts the item off"):
+        measure(potato(110))
+
+
+def test_a_fruit_with_a_flat_foot_is_whole_in_a_tight_crop(measure):
+    assert measure(disc()[50:236, 100:301]).max_diameter_mm == approx(200, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("skin", "patch", "radius_px", "counts"),
+    [
+        ((35, 40, 190), (200, 205, 200), 15, True),  # White mould, brighter than the skin.
+        ((30, 190, 220), (115, 175, 205), 45, True),  # Russet, hardly darker.
+        ((35, 40, 190), (245, 245, 250), 15, False),  # Glare.
+        ((40, 110, 200), (110, 195, 200), 45, False),  # Ground colour in a blush.
+    ],
+)
+def test_faded_skin_is_a_blemish_unless_it_is_glare_or_ground_colour(
+    measure, skin, patch, radius_px, counts
+):
+    found = measure(cv2.circle(disc(100, skin), (200, 150), radius_px, patch, -1))
+    assert found.spot_area_mm2 == approx(counts * math.pi * radius_px**2, rel=0.1)
+
+
+def test_brown_rot_is_found_where_it_runs_into_shade(measure):
+    bgr = cv2.circle(disc(100, (60, 180, 150)), (200, 185), 28, (30, 55, 95), -1)
+    shade = 1 - 0.55 * np.exp(-np.square((np.arange(300) - 205) / 25))
+    bgr = np.where(disc(100, 1, 0), bgr * shade[:, None, None], bgr).astype(np.uint8)
+    assert measure(bgr).spot_area_mm2 == approx(math.pi * 28**2, rel=0.25)
+
+
 @pytest.mark.parametrize("radius_px", [40, 1200])
 def test_a_12_megapixel_photo(measure, radius_px):
     bgr = cv2.circle(np.full((3000, 4000, 3), 200, np.uint8), (1700, 1400), radius_px, ORANGE, -1)
@@ -272,6 +333,11 @@ def test_real_lemons_also_when_overexposed(real_data):
         peel = depths(drawn.view(np.uint8)) > 5.5  # The reference is drawn this far outside it.
         ours = without_stems(find_outline(cv2.imread(str(path)))).mask > 0
         assert (ours & peel).sum() / (ours | peel).sum() > 0.93, path
+
+
+def test_18_the_stem_of_a_real_lemon_is_no_defect(real_data):
+    views = sorted(real_data.glob("lemons-on-stand/images/lemon03/*"))
+    assert Bench(Pose(0.25), Settings()).measure(views).figures["spot_count"] == 0
 
 
 def test_the_manual_explains_every_figure(pytestconfig):

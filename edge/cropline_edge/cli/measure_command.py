@@ -123,7 +123,7 @@ def measure(
         else:
             if not headed:
                 print(*(f"{text:>10}" for text in HEADING_BY_FIGURE.values()), " Item")
-            item = with_views(item, len(views))
+            item = with_views(item, len(views)) + ", taken as flat" * (result.shape == "flat")
             print(*(f"{_cell(n, result.figures[n]):>10}" for n in HEADING_BY_FIGURE), "", item)
             headed = True
     if card and not as_json:

@@ -104,7 +104,9 @@ def _stem_ends(layout: Layout) -> Array:
     # A fruit has one axis, so the one that most signs agree on is taken.
     along = ends @ ends[np.abs(ends @ ends.T).sum(axis=0).argmax()]
     axis = (np.sign(along) * (np.abs(along) > math.cos(2 * END_RAD))) @ ends
-    off_rad = np.arccos(np.minimum(np.abs(layout.middles @ axis) / np.linalg.norm(axis), 1))
+    axis /= np.linalg.norm(axis)
+    # The axis is rough, and a stand's holder can outvote the stem, so each sign counts too.
+    off_rad = _angles(layout.middles, np.vstack([ends, axis, -axis])).min(axis=1)
     # The rest of a spot that goes over the rim may lie at the end.
     unseen_rad = layout.radii_rad * [not spot.whole for spot in layout.spots]
     at_end = off_rad < END_RAD + unseen_rad

@@ -9,6 +9,7 @@ import numpy as np
 from cropline_models.masks import Mask
 from cropline_models.measure.pixels import Array, filled, grown, outlines_of
 from cropline_models.measure.spots import HALO, NORMAL, SPOT
+from cropline_models.measure.stems import green_in
 from cropline_models.pictures import Bgr
 
 STEM_END = 4
@@ -26,7 +27,7 @@ def mark_stem_ends(bgr: Bgr, regions: Mask, stems_px: list[Array]) -> None:
     outlines = [each for each in outlines if _across_px(each) >= SMALLEST_END * diameter_px]
     if not outlines:
         return
-    green = cv2.inRange(cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV), (31, 50, 25), (90, 255, 255))
+    green = green_in(bgr)
     green_skin = cv2.mean(green, (regions == NORMAL).view(np.uint8))[0] > 85
     for outline in outlines:
         x, y, width, height = cv2.boundingRect(outline)

@@ -40,7 +40,7 @@ class Bench:
         views = [self._find(path) for path in paths]
         flat = self.flat
         if flat is None:
-            votes = [looks_flat(found.mask) for found, _, _ in views]
+            votes = [looks_flat(found.bgr, found.mask) for found, _, _ in views]
             flat = 2 * sum(votes) > len(votes)
         gauge = Gauge(self.settings._replace(flat=flat), self.model, axes=(Y, X))
         turn_deg = 360 / len(paths) if self.turn_deg is None else self.turn_deg

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from cropline_models.errors import InputError
@@ -20,6 +19,7 @@ from cropline_models.measure.outline import (
 )
 from cropline_models.measure.pixels import (
     Array,
+    depths,
     filled,
     fitted,
     largest_part,
@@ -34,8 +34,10 @@ from cropline_models.pictures import Bgr
 from cropline_models.vegetation import find_vegetation
 
 MODEL_PX = 1024
-# A chord this long, against the item's extent, takes 1% off a circle's diameter.
-MAX_CUT_SHARE = 0.45
+CROP_SLACK_PX = 4
+# A chord this long, against one a quarter of the item further in, takes 1% off a circle's diameter.
+MAX_CUT_SHARE = 0.5
+MAX_STEM_SHARE = 0.35  # Of the item's thickness.
 
 
 class Shot(NamedTuple):
@@ -109,7 +111,17 @@ def load_masks_model(path: Path) -> Model:
 
 
 def is_cut_off(found: Found) -> bool:
-    """An item may touch the picture's edge, as in a tight crop, but not lie along it."""
-    mask, (_, _, width, height) = found.mask, cv2.boundingRect(found.mask)
-    sides = (mask[0], width), (mask[-1], width), (mask[:, 0], height), (mask[:, -1], height)
-    return any(side.sum() > MAX_CUT_SHARE * extent for side, extent in sides)
+    """An item may touch the picture's edge, as in a tight crop, but not run on over it."""
+    mask = found.mask
+    sides = mask, mask[::-1], mask.T, mask.T[::-1]
+    if not any(side[0].any() for side in sides):
+        return False
+    thickness_px = 2 * float(depths(mask).max())
+    shares = []
+    for side in sides:
+        chords_px = side[: round(thickness_px / 4) + 1].sum(axis=1)
+        is_stem = chords_px[0] < MAX_STEM_SHARE * thickness_px
+        shares.append(0 if is_stem else chords_px[0] / chords_px.max())
+    # In a picture that was cropped to the item, one long chord is the side that it rests on.
+    cropped = all(side[:CROP_SLACK_PX].any() for side in sides)
+    return bool((np.mean if cropped else np.max)(shares) > MAX_CUT_SHARE)

@@ -104,7 +104,7 @@ def _ellipsoid(skins: list[Skin], aims: Array) -> tuple[float, float]:
     rows = np.concatenate([terms[:, :2, :2].reshape(-1, 9), DEPTH_GUESS_WEIGHT * terms[:, 2, 2]])
     known = np.concatenate([outlines.ravel(), DEPTH_GUESS_WEIGHT * halves_mm2[:, 0]])
     # The pull towards a ball keeps views from nearly one direction from magnifying noise.
-    ball = halves_mm2.mean() * np.eye(3).ravel()
+    ball = halves_mm2[:, 0].mean() * np.eye(3).ravel()
     fit = ball + np.linalg.solve(rows.T @ rows + 1e-4 * np.eye(9), rows.T @ (known - rows @ ball))
     axes_mm2 = np.linalg.eigvalsh(fit.reshape(3, 3)).clip(
         0.8 * halves_mm2.min(), 1.3 * halves_mm2.max()

@@ -7,7 +7,8 @@ from cropline_models.measure.pixels import Array
 
 MIN_CELLS = 20
 MIN_EDGE, MIN_CONTRAST, FULL_CHROMA = 3.0, 8.0, 25.0  # Colour differences, about ΔE.
-MIN_EDGE_OVER_TEXTURE = 2.0
+MIN_EDGE_OVER_TEXTURE, MIN_GRIT_EDGE_OVER_TEXTURE = 2.0, 5.0
+GRIT_SHARE = 0.03  # Of the picture.
 MAX_BORDER_SHARE = 0.5
 
 
@@ -40,8 +41,10 @@ class Judge:
         x, y, width, height = cv2.boundingRect(outline)
         middle = self._chroma[y + height // 4 : y + height - height // 4]
         chroma = cv2.mean(middle[:, x + width // 4 : x + width - width // 4])[0]
-        if chroma < MIN_CONTRAST and edge < MIN_EDGE_OVER_TEXTURE * self._texture:
-            return 0.0  # A shadow on rough ground.
+        small = area < GRIT_SHARE * self._edges.size
+        times = MIN_GRIT_EDGE_OVER_TEXTURE if small else MIN_EDGE_OVER_TEXTURE
+        if chroma < MIN_CONTRAST and edge < times * self._texture:
+            return 0.0  # A shadow or a pit in rough ground.
         rows, columns = self._edges.shape
         off_middle = np.hypot((x + width / 2) / columns - 0.5, (y + height / 2) / rows - 0.5)
         colourful = 1 + min(chroma / FULL_CHROMA, 1)

@@ -25,11 +25,14 @@ from cropline_models.measure.pixels import (
     framed,
     grown,
     largest_part,
+    opened,
     outlines_of,
     picked,
     reduced,
     shrunk,
+    solidity,
 )
+from cropline_models.measure.shadow import tint_against, without_shadow
 from cropline_models.pictures import Bgr
 
 SEARCH_CELLS, SMALL_ITEM_CELLS, RIG_CELLS = 128, 512, 60
@@ -41,7 +44,6 @@ SAME_SHARE, MAX_BITE_SHARE = 0.04, 0.2
 MIN_SHARE_OF_PLATE = 0.04
 TIP_CELLS, LEAST_SIDE_CELLS = 6, 5
 LAB_TO_DELTA_E = np.array([[0.39, 0, 0, 0], [0, 1, 0, -128], [0, 0, 1, -128]], np.float32)
-SPECK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
 
 
 class Found(NamedTuple):
@@ -100,14 +102,12 @@ def outline_against(bgr: Bgr, empty: Bgr) -> Mask | None:
     if min(small.shape[:2]) < LEAST_SIDE_CELLS:
         return None
     lab, behind = _lab(small), _lab(cv2.resize(empty, small.shape[1::-1]))
-    # A shadow dims the belt's colour along with its lightness.
-    dimming = cv2.min((lab[..., 0] + 16) / (behind[..., 0] + 16), 1)
-    tint = cv2.magnitude(*(lab[..., n] - dimming * behind[..., n] for n in (1, 2)))
+    tint = tint_against(lab, behind)[0]
     apart = cv2.magnitude(tint, lab[..., 0] - behind[..., 0])
     cuts = list(_cuts([tint, apart], LEVELS[1:2]))
     rough = _agreed(cuts)
     if rough is None:
-        rough = _best(lab, cuts)
+        rough = _best(lab, behind, cuts)
     mask = None if rough is None else sharpened(bgr, small, rough)
     return mask if mask is not None and _has_body(mask) else None
 
@@ -122,7 +122,7 @@ def _agreed(cuts: list[Array]) -> Mask | None:
         return None
     outline = max(outlines_of(cuts[0]), key=len)
     area = cv2.contourArea(outline)
-    plump = area >= max(MIN_CELLS, (1 - SAME_SHARE) * cv2.contourArea(cv2.convexHull(outline)))
+    plump = area >= MIN_CELLS and solidity(outline) >= 1 - SAME_SHARE
     return filled([outline], cuts[0]) if plump and area > cuts[0].size / 4 else None
 
 
@@ -130,14 +130,17 @@ def _search(bgr: Bgr, cells: int) -> Mask | None:
     lab = _lab(reduced(bgr, cells))
     if min(lab.shape[:2]) < LEAST_SIDE_CELLS or (rough := _stands_out(lab)) is None:
         return None
-    # What stands out may be a sheet of paper or a plate, with the item on it.
+    # What stands out may be a plate, a sheet of paper or a belt, with the item on it.
     inside = shrunk(rough, 2)
     rim = cv2.mean(lab, inside - shrunk(inside, 3))[:3]
-    if math.hypot(*rim[1:]) < MIN_CONTRAST and inside.any():
+    oblong = rough.sum() > (1 - SAME_SHARE) * math.prod(cv2.minAreaRect(cv2.findNonZero(rough))[1])
+    if (oblong or math.hypot(*rim[1:]) < MIN_CONTRAST) and inside.any():
         item = _stands_out(np.where(inside[..., None], lab, np.array(rim, np.float32)))
-        if item is not None and item.sum() > MIN_SHARE_OF_PLATE * rough.sum():
+        if item is not None and not (grown(item, 1) & ~inside).any():
+            large = item.sum() > MIN_SHARE_OF_PLATE * rough.sum()
             colourful = math.hypot(*cv2.mean(lab, item)[1:3]) > FULL_CHROMA
-            return item if colourful and not (grown(item, 1) & ~inside).any() else rough
+            belt = oblong and (rough.any(axis=0).all() or rough.any(axis=1).all())
+            return item if belt or (large and colourful) else rough
     return rough
 
 
@@ -146,11 +149,12 @@ def _stands_out(lab: Array) -> Mask | None:
     # The corners are background even where the item fills the picture.
     down, across = (max(side // 10, 1) for side in lightness.shape)
     corners = lab[np.r_[:down, -down:0]][:, np.r_[:across, -across:0]]
-    behind = np.median(corners.reshape(-1, 3), axis=0).tolist()
+    behind = np.median(corners.reshape(-1, 3), axis=0)
     lighter, redder, yellower = lightness - behind[0], a - behind[1], b - behind[2]
     tint = cv2.magnitude(redder, yellower)
     channels = [tint, cv2.magnitude(tint, lighter), yellower, lighter, yellower + lighter]
-    return _best(lab, chain(_cuts(channels, LEVELS), _cuts(channels[-2:], OVEREXPOSED_LEVELS)))
+    cuts = chain(_cuts(channels, LEVELS), _cuts(channels[-2:], OVEREXPOSED_LEVELS))
+    return _best(lab, behind, cuts)
 
 
 def _lab(bgr: Array) -> Array:
@@ -164,11 +168,11 @@ def _cuts(channels: list[Array], levels: Iterable[float]) -> Iterator[Array]:
             yield (channel > level * peak).view(np.uint8)
 
 
-def _best(lab: Array, cuts: Iterable[Array]) -> Mask | None:
+def _best(lab: Array, behind: Array, cuts: Iterable[Array]) -> Mask | None:
     judge = Judge(lab)
     best_score, best = 0.0, None
     for cut in cuts:
-        outlines = outlines_of(cv2.morphologyEx(cut, cv2.MORPH_OPEN, SPECK))
+        outlines = outlines_of(opened(cut))
         for outline in sorted(outlines, key=len)[-3:]:
             if (score := judge.score(outline)) > best_score:
                 best_score, best = score, (cut, outline)
@@ -176,8 +180,10 @@ def _best(lab: Array, cuts: Iterable[Array]) -> Mask | None:
         return None
     cut, outline = best
     body = filled([outline], cut)
+    if lit := without_shadow(body, lab, behind, judge):
+        cut, body = cut & lit.cells, lit.body
     # Rot that has the background's colour takes a bite out of the outline.
-    hull = filled([cv2.convexHull(outline)], cut)
+    hull = filled([cv2.convexHull(cv2.findNonZero(body))], cut)
     bitten = SAME_SHARE < hull.sum() / body.sum() - 1 < MAX_BITE_SHARE
     if bitten and judge.score(outlines_of(hull)[0]) > 1.1 * best_score:
         return hull

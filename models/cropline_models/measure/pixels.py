@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Box: TypeAlias = tuple[slice, slice]
+CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def reduced(picture: Array, side_px: int) -> Array:
@@ -65,6 +66,16 @@ def filled(outlines: list[Array], like: Array) -> Array:
 def largest_part(mask: Array) -> Array:
     """With its holes filled."""
     return filled(sorted(outlines_of(mask), key=cv2.contourArea)[-1:], mask)
+
+
+def solidity(outline: Array) -> float:
+    """The share of its convex hull that it fills."""
+    return cv2.contourArea(outline) / cv2.contourArea(cv2.convexHull(outline))
+
+
+def opened(mask: Array) -> Array:
+    """Without specks and hairs."""
+    return cv2.morphologyEx(mask, cv2.MORPH_OPEN, CROSS)
 
 
 def grown(mask: Array, by_px: int) -> Array:

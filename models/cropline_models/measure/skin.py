@@ -4,16 +4,19 @@ A round fruit darkens towards its edge, so each pixel is held against the skin a
 there.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from cropline_models.masks import Mask
+from cropline_models.measure.faded import GLARE_LEVEL, LEAST_VIVID, PLAIN_HUES, faded_patches
 from cropline_models.measure.pixels import (
     Array,
     filled,
     grown,
+    opened,
     outlines_of,
     picked,
     reduced,
@@ -22,7 +25,7 @@ from cropline_models.measure.pixels import (
 from cropline_models.pictures import Bgr
 
 SKIN_CELLS, LEAST_CELLS, LARGEST_DIP_CELLS = 32, 12, 6
-NOISE_LEVELS, GLARE_LEVEL = 10, 240
+NOISE_LEVELS = 10
 MIN_TINT_CHANGE = 0.14
 EDGE_REACH = 0.014  # Of the item's longer side.
 EDGE_SAMPLES, SHARP_SHARE = 24, 0.5
@@ -30,7 +33,7 @@ LEAST_SHARP, RINGED = 0.45, 0.95  # Shares of an outline.
 GREY_SHARE = 0.45  # Of the saturation of the more colourful skin.
 # OpenCV's hues run from 0 to 180: red is 0, yellow 30 and green 60.
 LEAF_HUES, LESION_HUE, YELLOWED_HUE = (26, 90), 28, 34
-RED_HUES = (172, 8)
+RED_HUES, PURPLE_HUE, BROWNER_HUE = (172, 8), 150, 5
 AROUND = np.array([(-1, -1), (0, -1), (1, -1), (1, 0)])
 ONES = np.ones(3, np.float32)
 LOG_LEVELS = np.log(np.arange(256, dtype=np.float32).clip(1))
@@ -52,8 +55,8 @@ class Light(NamedTuple):
 
 def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mask, Mask]:
     """Return the spots, and the pixels that are at least a little off."""
-    small = cv2.resize(bgr, (4 * SKIN_CELLS,) * 2, interpolation=cv2.INTER_NEAREST_EXACT)
-    small = reduced(small, SKIN_CELLS)
+    square = cv2.resize(bgr, (4 * SKIN_CELLS,) * 2, interpolation=cv2.INTER_NEAREST_EXACT)
+    small = reduced(square, SKIN_CELLS)
     skin = picked(inner, small)
     if cv2.countNonZero(skin) < LEAST_CELLS:
         return np.zeros_like(inner), np.zeros_like(inner)
@@ -67,7 +70,7 @@ def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mas
 
     if flat and LEAF_HUES[0] <= usual_hue <= LEAF_HUES[1] and usual_saturation > 50:
         # A leaf's folds cast deep shade, so its hue says more than its brightness.
-        warm = ((hue <= min(LESION_HUE, usual_hue - 7)) | (hue > 150)) & (saturation > 25)
+        warm = ((hue <= min(LESION_HUE, usual_hue - 7)) | (hue > PURPLE_HUE)) & (saturation > 25)
         strong = (under(light.local, max(1 - 2.4 * contrast, 0.1)) | warm) & inner
         mild = strong | (hue <= min(YELLOWED_HUE, usual_hue - 4))
         return filled(_without_specks(strong), inner), mild
@@ -75,13 +78,20 @@ def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mas
     if RED_HUES[1] < usual_hue < RED_HUES[0] and cv2.countNonZero(strong):
         blush = ((hue <= RED_HUES[1]) | (hue >= RED_HUES[0])) & (saturation > 130)
         strong &= ~blush | under(light.local, 0.4)
-    if light.vivid_saturation > 90 and usual_value > 4 * NOISE_LEVELS:
+    if light.vivid_saturation > LEAST_VIVID and usual_value > 4 * NOISE_LEVELS:
         # Mould is grey. So is glare, but that is brighter than the skin.
         grey = inner & (saturation < int(GREY_SHARE * light.vivid_saturation))
         if cv2.countNonZero(grey):
             strong |= grey & (value < GLARE_LEVEL) & under(light.smooth + NOISE_LEVELS, 1.0)
-    outlines = _sharp(bgr, inner, _without_specks(strong), contrast, usual_value)
-    return filled(outlines, inner), under(light.local, 1 - contrast / 2) if outlines else strong
+    spots = _sharp(bgr, inner, strong, contrast, usual_value)
+    # Rot that runs into shade has failed with it, but its browner part may have an edge.
+    brown_hue, failed = usual_hue - BROWNER_HUE, strong & (1 - spots)
+    if PLAIN_HUES[0] <= brown_hue <= PLAIN_HUES[1] and cv2.countNonZero(failed):
+        brown = (hue <= brown_hue) | (hue > PURPLE_HUE) | (value < 2 * NOISE_LEVELS)
+        spots |= _sharp(bgr, inner, opened(failed & brown), contrast, usual_value)
+    if (faded := faded_patches(square, saturation, inner)) is not None:
+        spots |= filled(_without_specks(faded), inner)
+    return spots, under(light.local, 1 - contrast / 2) if cv2.countNonZero(spots) else strong
 
 
 def _is_enough(skin: Mask) -> bool:
@@ -92,12 +102,10 @@ def _without_specks(mask: Mask) -> list[Array]:
     return [outline for outline in outlines_of(mask) if len(outline) > 3]
 
 
-def _sharp(
-    bgr: Bgr, inner: Mask, outlines: list[Array], contrast: float, usual_value: int
-) -> list[Array]:
+def _sharp(bgr: Bgr, inner: Mask, patches: Mask, contrast: float, usual_value: int) -> Mask:
     """A spot has an edge: a short step across it makes most of the change. Shade comes slowly."""
-    if not outlines:
-        return []
+    if not (outlines := _without_specks(patches)):
+        return np.zeros_like(inner)
     samples = [outline[:: len(outline) // EDGE_SAMPLES + 1] for outline in outlines]
     points = np.concatenate(samples)
     reach_px = max(round(EDGE_REACH * max(inner.shape)), 1)
@@ -119,7 +127,7 @@ def _sharp(
     ringed = (
         np.add.reduceat((clear & (steps[1] > contrast * level)) * 1.0, starts) > RINGED * counts
     )
-    return [outline for outline, kept in zip(outlines, edged | ringed, strict=True) if kept]
+    return filled(list(compress(outlines, edged | ringed)), inner)
 
 
 def _strongest(colours: Array) -> Array:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from cropline_models.masks import Mask
-from cropline_models.measure.pixels import box_of, framed, grown, shrunk
+from cropline_models.measure.pixels import box_of, framed, grown, opened, shrunk
 from cropline_models.measure.skin import discoloured
 from cropline_models.measure.stems import looks_flat
 from cropline_models.pictures import Bgr
@@ -12,7 +12,6 @@ from cropline_models.pictures import Bgr
 NORMAL, SPOT, HALO = 1, 2, 3
 CONTRAST = 0.25
 HALO_REACH = 0.05  # Of the item's longer side.
-CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def find_regions(
@@ -25,14 +24,14 @@ def find_regions(
 ) -> Mask:
     """Return 0 outside the mask of 0 and 1, and NORMAL, SPOT or HALO inside.
 
-    A spot is darker than the skin by `contrast`, or grey; on a green leaf, it is yellow to brown.
+    A spot is darker than the skin by `contrast`, grey or faded; on a green leaf, yellow to brown.
     Given `spots`, such as a model's, only their halo is added.
     """
     regions, box = mask.astype(np.uint8), box_of(mask.view(np.uint8))
     if not regions.any():
         return regions
     bgr, inside = bgr[box], regions[box].copy()
-    flat = looks_flat(inside) if flat is None else flat
+    flat = looks_flat(bgr, inside) if flat is None else flat
     # The edge's own pixels are mixed with the background.
     inner = shrunk(framed(inside, 1), 1 + max(inside.shape) // 150)[1:-1, 1:-1]
     found, mild = discoloured(bgr, inner, flat, contrast)
@@ -42,7 +41,7 @@ def find_regions(
         near = grown(found, round(HALO_REACH * max(inside.shape)) + 1)
         ring = mild & inner & near & (1 - found)
         # A sharp spot has a blurred rim too, but only a pixel wide.
-        ring = np.asarray(cv2.morphologyEx(ring, cv2.MORPH_OPEN, CROSS), np.uint8)
+        ring = np.asarray(opened(ring), np.uint8)
         _, parts = cv2.connectedComponents(ring | grown(found, 1))
         touches = np.bincount(parts[found > 0], minlength=parts.max() + 1) > 0
         regions[box] += found + 2 * (ring & touches[parts])

@@ -7,6 +7,7 @@ import numpy as np
 
 from cropline_models.masks import Mask
 from cropline_models.measure.pixels import Array, depths, filled, largest_part, outlines_of
+from cropline_models.pictures import Bgr
 
 # Lengths are shares of the radius of the largest circle inside the outline.
 ROLLING_RADIUS = 0.22
@@ -57,8 +58,8 @@ def without_stems(mask: Mask, *, flat: bool = False) -> Body:
     return Body(largest_part(body), stems_px)
 
 
-def looks_flat(mask: Mask) -> bool:
-    """Fruit are plump ellipses, once their stems are off. Leaves are slim, pointed or lobed."""
+def looks_flat(bgr: Bgr, mask: Mask) -> bool:
+    """Without their stems, fruit are ellipses. Leaves are pointed, lobed, or slim and green."""
     outline = max(outlines_of(without_stems(mask).mask), key=len)
     if len(outline) < 5:
         return False
@@ -66,7 +67,13 @@ def looks_flat(mask: Mask) -> bool:
     turn = cv2.getRotationMatrix2D((0, 0), turn_deg, 2)[:, :2]
     radii = np.hypot(*((outline[:, 0] - (x, y)) @ turn.T / np.maximum(axes_px, 1)).T)
     misfit = np.abs(radii - 1).mean()
-    return bool(misfit > MAX_ELLIPSE_MISFIT or min(axes_px) < MIN_ROUND_ASPECT * max(axes_px))
+    slim = min(axes_px) < MIN_ROUND_ASPECT * max(axes_px)
+    return bool(misfit > MAX_ELLIPSE_MISFIT or (slim and cv2.mean(green_in(bgr), mask)[0] > 64))
+
+
+def green_in(bgr: Bgr) -> Array:
+    """255 for each pixel that is as green as a leaf."""
+    return cv2.inRange(cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV), (31, 50, 25), (90, 255, 255))
 
 
 def _hull_area(points: Array) -> float:

@@ -123,7 +123,7 @@ def label_picture(bgr: Bgr) -> Mask:
 
 
 def _label_item(bgr: Bgr, mask: Mask) -> Mask:
-    flat = looks_flat(mask)
+    flat = looks_flat(bgr, mask)
     body, stems_px = without_stems(mask, flat=flat)
     _, regions, _ = _regions(bgr, body, stems_px, Settings(flat), None)
     labels = np.where(body, np.uint8(masks.ITEM), masks.STEM_END * mask)
