@@ -146,6 +146,13 @@ def first(one):
     return {"rule": [one, *GRADED["rule"]]}
 
 
+def test_names_may_start_with_a_sign_and_a_band_of_shares_may_end_at_1(tmp_path):
+    write_recipe(
+        tmp_path, "gala", GRADED | first(rule("≥ 90%", "first", red_share={"min": 0.9, "max": 1}))
+    )
+    assert read_recipe(tmp_path / "gala.toml").file.rule[0].name == "≥ 90%"
+
+
 def with_grade(name, section):
     return {"grades": GRADED["grades"] | {name: section}}
 
@@ -157,6 +164,11 @@ def with_grade(name, section):
         (first(rule("a", "first", red_share={"mim": 1})), r"red_share.mim is not.*mean min"),
         (first(rule("a", "first", red_share=0.5)), r"rule\[1\].when.red_share: give min"),
         (first(rule("a", "first", red_share={"min": 50})), r"rule\[1\].*5% is 0.05"),
+        (first(rule("a", "first", diseased_share={"max": 2})), r"rule\[1\].*5% is 0.05"),
+        (first(rule("a", "first", diseased_share={"below": 1})), r"rule\[1\].*5% is 0.05"),
+        (first(rule("a", "juice", aspect_ratio={"above": 1.3})), "aspect_ratio runs from 0 to 1"),
+        ({"sizes": GRADED["sizes"] | {"by": "red_share"}}, "red_share runs from 0 to 1"),
+        (first(rule("a\nb", "first")), r"rule\[1\].name: write a name on one line"),
         (first(rule("a", "frist")), r"rule\[1\].grade names 'frist'"),
         (first(rule("a", "first", size="huge")), r"rule\[1\].when.size names 'huge'"),
         (first(rule("a", "juice", label="mould")), r"label names 'mould'.*good, rot, scab"),

@@ -1,6 +1,7 @@
 """The keys of a recipe: a model, ordered grade rules, size bands, and each grade's outlet."""
 
 import difflib
+import re
 from bisect import bisect_right
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,10 @@ FORMAT = 1
 MAX_GRADES, MAX_SIZES, MAX_RULES = 30, 32, 100
 # Every recipe has these grades. Their outlets are the config's, unless it lists them.
 BUILT_IN_GRADES = ("reject", "uninspected")
+FRACTIONS = {
+    *("score", "surface_seen", "red_share", "green_share", "diseased_share"),
+    *("circularity", "aspect_ratio", "convexity", "eccentricity", "irregularity"),
+}
 
 
 def _known(name: str, others: tuple[str, ...] = ()) -> str:
@@ -30,8 +35,14 @@ def _one_or_more(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
+def _on_one_line(name: str) -> str:
+    if not re.fullmatch(r"[^\s\x00-\x1f\x7f][^\x00-\x1f\x7f]*", name):
+        raise ValueError("write a name on one line, with no space before it.")
+    return name
+
+
 OneOrMore = BeforeValidator(_one_or_more)
-Title = Annotated[str, Field(min_length=1, max_length=64, pattern=r"^\w[^\x00-\x1f\x7f]*$")]
+Title = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_on_one_line)]
 
 
 class Limits(Section):
@@ -78,6 +89,10 @@ class Conditions(Section):
     @property
     def figures(self) -> dict[str, Limits]:
         return self.__pydantic_extra__
+
+    @property
+    def limits(self) -> dict[str, Limits]:
+        return self.figures | ({"score": self.score} if self.score else {})
 
 
 class GradeRule(Section):

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from cropline_edge.config.recipe import BUILT_IN_GRADES, RecipeFile
+from cropline_edge.config.recipe import BUILT_IN_GRADES, FRACTIONS, RecipeFile
 from cropline_edge.config.recipe_reach import unreachable_rules
 from cropline_edge.config.schema import END, Config
 from cropline_edge.core.grades import BY_VERDICT, MISSING, NO_RULE, Scheme
 
 
 def own_problems(recipe: RecipeFile) -> list[str]:
-    problems = [*_names_exist(recipe), *_rules_differ(recipe)]
+    problems = [*_names_exist(recipe), *_rules_differ(recipe), *_no_percentages(recipe)]
     if recipe.max_good_lost and recipe.max_bad_passed:
         problems.append("it has both max_good_lost and max_bad_passed. Keep one.")
     for name in BUILT_IN_GRADES:
@@ -70,6 +70,19 @@ def _names_exist(recipe: RecipeFile) -> Iterator[str]:
     for name, grade in recipe.grades.items():
         key = f"grades.{name}.outlet_by_size"
         yield from _unknown(key, grade.outlet_by_size, bands, "sizes.bands")
+
+
+def _no_percentages(recipe: RecipeFile) -> Iterator[str]:
+    """A `max` of 2, meant as 2%, would hold for every item. So would one of 1."""
+    hint = "runs from 0 to 1, so 5% is 0.05. Correct its limits."
+    for n, rule in enumerate(recipe.rule, 1):
+        for name, limits in rule.when.limits.items():
+            ends = limits.model_dump(exclude_none=True)
+            idle = 1 in (limits.max, limits.below) and not (limits.min or limits.above)
+            if name in FRACTIONS and (idle or max(ends.values()) > 1):
+                yield f"rule[{n}].when.{name} {hint}"
+    if (sizes := recipe.sizes) and sizes.by in FRACTIONS and max(sizes.bands.values()) > 1:
+        yield f"sizes.bands: {sizes.by} {hint}"
 
 
 def _rules_differ(recipe: RecipeFile) -> Iterator[str]:

@@ -7,7 +7,7 @@ a set of values on each axis.
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from cropline_edge.config.recipe import Conditions, Limits
+from cropline_edge.config.recipe import FRACTIONS, Conditions
 from cropline_edge.core.grades import Scheme
 
 # A rule that is left in more pieces than this is taken to be reachable.
@@ -43,29 +43,20 @@ def _why_empty(axis: str) -> str:
             "a rejected item has a defect's label, and an uninspected one has only a reason: "
             "no label, score or figures. Check its verdict."
         )
-    hint = " It runs from 0 to 1, so 5% is 0.05." if _is_share(axis) else ""
-    return f"no {axis} meets it. Check its limits.{hint}"
-
-
-def _is_share(axis: str) -> bool:
-    return axis in ("score", "surface_seen") or axis.endswith("_share")
-
-
-def _limits(when: Conditions) -> dict[str, Limits]:
-    return when.figures | ({"score": when.score} if when.score else {})
+    return f"no {axis} meets it. Check its limits."
 
 
 def _values_by_axis(scheme: Scheme) -> dict[str, list[float]]:
     sizes = scheme.recipe.sizes
     marks = {sizes.by: set(sizes.bands.values())} if sizes else {}
     for rule in scheme.recipe.rule:
-        for axis, limits in _limits(rule.when).items():
+        for axis, limits in rule.when.limits.items():
             marks.setdefault(axis, set()).update(limits.model_dump(exclude_none=True).values())
     values = {}
     for axis, found in marks.items():
         ends = sorted({*found, 0.0, 1.0})
         between = [(a + b) / 2 for a, b in pairwise([ends[0] - 2, *ends, ends[-1] + 2])]
-        values[axis] = [v for v in ends + between if 0 <= v <= 1 or not _is_share(axis)]
+        values[axis] = [v for v in ends + between if 0 <= v <= 1 or axis not in FRACTIONS]
     return values
 
 
@@ -76,7 +67,7 @@ def _box(
     kinds: list[Kind],
     values: dict[str, list[float]],
 ) -> Box:
-    limits, sizes = _limits(when), scheme.recipe.sizes
+    limits, sizes = when.limits, scheme.recipe.sizes
     box: Box = {
         "kind": frozenset(
             (verdict, label, reason)
