@@ -71,7 +71,7 @@ def test_choices_are_made_running_or_not_and_outlast_a_restart(tmp_path, demo_mo
     give_order(path, {"shift": "night", "recipe": "gala"})
     with closing(Station(path, demo_model)) as station:
         station.sort()
-        assert "Lot:    =Süd 1" in cropline("lot", "start", path, " =Süd 1\r").stdout
+        assert "Lot:    =Süd 1" in cropline("lot", "start", path, " =Su\u0308d 1\r").stdout
         for order, message in (
             ({"lot": "B", "recipe": "broken"}, "Lower k"),
             ({"lot": "B", "recipe": "../station"}, "no recipe"),
@@ -86,6 +86,8 @@ def test_choices_are_made_running_or_not_and_outlast_a_restart(tmp_path, demo_mo
         station.sort()
     found = [(r["lot"], r["shift"], r["recipe"], r["grade"]) for r in journalled(tmp_path)[0]]
     assert found == [(None, "night", "gala", "first"), ("=Süd 1", "night", "gala", "first")]
+    report = cropline("report", path, "--lot", "=Su\u0308d 1 ", "--json").stdout
+    assert json.loads(report)["items"] == 1
 
 
 def test_an_edit_takes_effect_only_when_the_recipe_is_chosen_again(tmp_path, demo_model):
@@ -159,7 +161,7 @@ class Plc(ModbusTcpClient):
 def test_a_plc_chooses_recipe_and_lot_and_follows_the_results(tmp_path, demo_model):
     path = with_plc(tmp_path, write_from=["127.0.0.1"])
     with closing(Station(path, demo_model)) as station, Plc(station) as plc:
-        assert plc.command(1, 3, recipe=7, name="Süd 1".encode()) == 1
+        assert plc.command(1, 3, recipe=7, name="Süd 1\r\n".encode()) == 1
         assert plc.command(2, 5, number=70_000) == 1
         refused = [(99, 0, b""), (2, 0, b""), (2, 0, b"\xff"), (3, 5, b"B"), (3, 8, b"B")]
         results = [plc.command(3 + n, c, r, name=name) for n, (c, r, name) in enumerate(refused)]

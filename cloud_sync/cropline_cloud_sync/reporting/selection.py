@@ -1,5 +1,6 @@
 """Which records a report covers, and where they are read from."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any, NamedTuple, Protocol
@@ -56,6 +57,11 @@ class Source(Protocol):
 
     def jpeg(self, picture: Json) -> bytes | None:
         """One of those, with its defect drawn if that is known. None if it has gone since."""
+
+
+def tidy_name(name: str) -> str:
+    """Space around a name, or another way to spell an accent, does not make another lot."""
+    return unicodedata.normalize("NFC", name).strip()
 
 
 def between(start: str | None, end: str | None, zone: tzinfo | None) -> tuple[int | None, ...]:

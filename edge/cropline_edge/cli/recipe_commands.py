@@ -114,7 +114,8 @@ def try_recipe(
 
     if lot and shift:
         raise InputError("give --lot or --shift, not both.")
-    Order.changes_in({"lot": lot, "shift": shift})  # Refuses what can be no name.
+    names = Order.changes_in({"lot": lot, "shift": shift})
+    lot, shift = names["lot"], names["shift"]
     config = load_config(path)
     tried = check_recipe(config, recipe_file(config, recipe))
     with closing(open_journal(data or path)) as journal:

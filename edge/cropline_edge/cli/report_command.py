@@ -63,8 +63,9 @@ def report(
     from cropline_cloud_sync.reporting import sheet, terminal
     from cropline_cloud_sync.reporting.listing import both_lists
     from cropline_cloud_sync.reporting.report import make_report, require_records
-    from cropline_cloud_sync.reporting.selection import Selection, between
+    from cropline_cloud_sync.reporting.selection import Selection, between, tidy_name
 
+    lot, shift = (name and tidy_name(name) for name in (lot, shift))
     for option, name in ("--lot", lot), ("--shift", shift), ("--station", station):
         if name is not None and not (name and name == name.encode(errors="replace").decode()):
             raise InputError(f"{option} is empty, or no text. Give a name, or leave it out.")

@@ -17,6 +17,7 @@ from cropline_edge.fleet.grading import Grading
 from cropline_edge.fleet.preview import preview
 from cropline_edge.fleet.recipes import recipe_names
 from cropline_edge.fleet.sampler import Sampler
+from cropline_edge.fleet.state import Order
 from cropline_edge.fleet.trial import ModelTrial
 from cropline_edge.fleet.vitals import Rates, temperature_c
 from cropline_edge.journal.periods import LineCondition
@@ -191,9 +192,9 @@ class Agent:
             case m.Pause():
                 grading.change(paused=action.name == "pause")
             case m.SetLot():
-                grading.change(lot=action.lot)
+                grading.change(**Order.changes_in({"lot": action.lot}))
             case m.SetShift():
-                grading.change(shift=action.shift)
+                grading.change(**Order.changes_in({"shift": action.shift}))
             case m.SetThreshold():
                 grading.set_threshold(action)
             case m.SetRecipe():

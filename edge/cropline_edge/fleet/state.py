@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import ValidationError
 
 from cropline_cloud_sync.protocol.messages import Body, Budget, Sha256, Share, Text
+from cropline_cloud_sync.reporting.selection import tidy_name
 from cropline_models.errors import InputError
 from cropline_models.files import write_atomically
 
@@ -22,13 +23,12 @@ class Order(Body):
 
     @staticmethod
     def changes_in(order: dict[str, Any]) -> dict[str, Any]:
-        """As from the dashboard or a PLC, a space around a name does not make another lot."""
         if unknown := sorted(order.keys() - Order.model_fields.keys()):
             raise InputError(
                 f"an order has no {unknown[0]!r}. It takes {', '.join(Order.model_fields)}."
             )
         names = {key: order.get(key) for key in ("lot", "shift")}
-        trimmed = {key: name.strip() for key, name in names.items() if isinstance(name, str)}
+        trimmed = {key: tidy_name(name) for key, name in names.items() if isinstance(name, str)}
         try:
             return Order.model_validate(order | trimmed).model_dump(exclude_unset=True)
         except ValidationError as error:

@@ -102,8 +102,8 @@ def order_in(words: Words) -> dict[str, Any] | Result:
 
 
 def _name_in(words: Words) -> str:
-    """Empty if it is no name."""
+    """Empty if it is no name. A barcode scanner ends its text with a new line."""
     data = b"".join(words[At.NAME + n].to_bytes(2) for n in range(TEXT_WORDS))
-    text = data.partition(b"\0")[0].decode(errors="surrogateescape").strip(" ")
+    text = data.partition(b"\0")[0].decode(errors="surrogateescape").strip()
     number = words[At.NAME_AS_NUMBER] << 16 | words[At.NAME_AS_NUMBER + 1]
     return (text or str(number or "")) if text.isprintable() else ""
