@@ -9,11 +9,9 @@ from PIL import Image
 
 from cropline_models.annotate import draw, draw_mask
 from cropline_models.errors import InputError
-from cropline_models.files import require_made_by, write_atomically
+from cropline_models.files import DRAWING_MAKER, require_made_by, write_atomically
 from cropline_models.model import Model
 from cropline_models.pictures import read_picture
-
-_MAKER = "cropline inspect"
 
 
 def annotator(
@@ -45,7 +43,7 @@ def _choose_names(
                 raise InputError(
                     f"{inside} holds pictures to inspect. Give --annotate another folder."
                 )
-    require_made_by(_MAKER, names.values(), "--annotate")
+    require_made_by(DRAWING_MAKER, names.values(), "--annotate")
     return names
 
 
@@ -57,6 +55,6 @@ def _save(model: Model, view: Path, target: Path) -> None:
         picture = draw(picture, defect_map)
     encoded = io.BytesIO()
     image = Image.frombytes("RGB", picture.shape[1::-1], picture.data, "raw", "BGR")
-    image.save(encoded, "JPEG", quality=95, comment=_MAKER)
+    image.save(encoded, "JPEG", quality=95, comment=DRAWING_MAKER)
     target.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(target, encoded.getvalue())

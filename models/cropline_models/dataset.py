@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 
 from cropline_models.errors import InputError
 from cropline_models.limits import MAX_CLASSES
-from cropline_models.pictures import list_folders, list_pictures
+from cropline_models.pictures import list_folders, list_photographs
 
 GOOD_NAMES = ("good", "healthy", "fresh", "sound", "normal")
 
@@ -36,7 +36,7 @@ class Item:
 
 
 def read_dataset(folder: str | os.PathLike[str], purpose: Purpose = "train") -> list[Item]:
-    """List every item, class by class, in natural order. No picture is opened."""
+    """List every item, class by class, in natural order. No picture is decoded."""
     by_label: dict[str, list[Item]] = {}
     for part in find_parts(folder, purpose):
         earlier = list(by_label)
@@ -92,13 +92,16 @@ def find_parts(folder: str | os.PathLike[str], purpose: Purpose = "train") -> li
     )
 
 
-def is_used(part: Path) -> bool:
-    return bool(list_folders(part) or list_pictures(part))
+def is_used(part: Path, depth: int = 3) -> bool:
+    """Whether it holds a photograph, as deep as a labelled folder has them."""
+    return bool(list_photographs(part)) or (
+        depth > 0 and any(is_used(path, depth - 1) for path in list_folders(part))
+    )
 
 
 def loose_items(folder: Path, label: str) -> list[Item]:
     """An item for each picture that lies directly in the folder."""
-    return [Item(as_text(path.name), label, (path,)) for path in list_pictures(folder)]
+    return [Item(as_text(path.name), label, (path,)) for path in list_photographs(folder)]
 
 
 def _read_class(folder: Path, label: str, purpose: Purpose) -> list[Item]:
@@ -109,9 +112,9 @@ def _read_class(folder: Path, label: str, purpose: Purpose) -> list[Item]:
         parts = find_parts(folder, purpose)
         return [item for part in parts for item in _read_class(part, label, purpose)]
     for path in folders:
-        if nested := [inner for inner in list_folders(path) if list_pictures(inner)]:
+        if nested := [inner for inner in list_folders(path) if list_photographs(inner)]:
             raise InputError(f"the pictures in {nested[0]} lie too deep. {_LAYOUT}")
-        if views := list_pictures(path):
+        if views := list_photographs(path):
             items.append(Item(as_text(path.name), label, tuple(views)))
     return items
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from cropline_models.errors import InputError
 
+MASK_MAKER, DRAWING_MAKER = "cropline segment", "cropline inspect"
+"""Each is in the head of every file that its command writes."""
 _HEAD_BYTES = 200
 
 
@@ -36,16 +38,25 @@ def require_made_by(maker: str, targets: Iterable[Path], option: str) -> None:
 
 def require_own(target: Path, mark: bytes, maker: str, option: str = "-o") -> None:
     """Refuse to replace a file, unless it is empty or has `mark` in its head."""
-    if not target.exists():
-        return
-    if target.is_file():
-        with target.open("rb") as file:
-            if not (head := file.read(_HEAD_BYTES)) or mark in head:
-                return
-    raise InputError(
-        f"a result would replace {target}, which {maker} did not write. "
-        f"Choose another {option}, or remove that file."
-    )
+    empty = target.is_file() and not target.stat().st_size
+    if target.exists() and not empty and mark not in _head(target):
+        raise InputError(
+            f"a result would replace {target}, which {maker} did not write. "
+            f"Choose another {option}, or remove that file."
+        )
+
+
+def is_result(picture: Path) -> bool:
+    head = _head(picture)
+    return MASK_MAKER.encode() in head or DRAWING_MAKER.encode() in head
+
+
+def _head(path: Path) -> bytes:
+    with suppress(OSError):  # Whatever goes on to read the file names the cause.
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(_HEAD_BYTES)
+    return b""
 
 
 def keep_previous(path: Path) -> list[str]:

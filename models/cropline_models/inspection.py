@@ -9,7 +9,7 @@ from cropline_models.calibration import MAX_VIEWS
 from cropline_models.errors import InputError
 from cropline_models.fusion import Decision, Prediction, fuse
 from cropline_models.model import Model
-from cropline_models.pictures import list_pictures, map_pictures, read_picture
+from cropline_models.pictures import list_photographs, map_pictures, read_picture
 from cropline_models.progress import Progress, quiet
 
 _BLACK_LEVEL = 16
@@ -83,7 +83,7 @@ def find_views(item: Path) -> list[Path]:
     """A file is an item with one view; a folder is an item with a view for each picture."""
     if not item.exists():
         raise InputError(f"{item} does not exist. Name a picture, or a folder of one item's views.")
-    views = list_pictures(item) if item.is_dir() else [item]
+    views = list_photographs(item) if item.is_dir() else [item]
     if not 1 <= len(views) <= MAX_VIEWS:
         raise InputError(
             f"{item} holds {len(views)} pictures, and a folder is one item with 1 to {MAX_VIEWS} "

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from cropline_models.decoding import jpeg
 from cropline_models.errors import InputError
+from cropline_models.files import is_result
 from cropline_models.limits import MAX_PICTURE_BYTES
 from cropline_models.progress import Progress, quiet
 from cropline_models.reading import read_bytes
@@ -76,6 +77,11 @@ def map_pictures(
 def list_pictures(folder: str | PathLike[str]) -> list[Path]:
     """The pictures directly in a folder, in natural order: 2 before 10."""
     return [p for p in _entries(folder) if p.suffix.lower() in SUFFIXES and not p.is_dir()]
+
+
+def list_photographs(folder: str | PathLike[str]) -> list[Path]:
+    """The same without the masks and drawings that an earlier command left there."""
+    return [path for path in list_pictures(folder) if not is_result(path)]
 
 
 def list_folders(folder: str | PathLike[str]) -> list[Path]:

@@ -2,6 +2,7 @@ import pytest
 
 from cropline_models.dataset import choose_good, find_parts, read_dataset
 from cropline_models.errors import InputError
+from cropline_models.inspection import find_views
 from cropline_models.pictures import list_pictures
 
 
@@ -93,3 +94,14 @@ def test_classes_and_items_may_be_named_like_parts(tmp_path):
         ("valid", "test1"),
         ("valid", "test2"),
     ]
+
+
+def test_results_left_among_the_pictures_are_no_items(cropline, model_path, tmp_path, fruit, save):
+    pictures = [save(tmp_path / name, fruit()) for name in ("good/1.jpg", "rot/a/1.jpg")]
+    before = read_dataset(tmp_path)
+    cropline("inspect", model_path, *pictures, "--annotate", tmp_path / "drawn")
+    for output in tmp_path, tmp_path / "masks":
+        cropline("segment", tmp_path, "-o", output)
+    assert len(list(tmp_path.rglob("*.png"))) == 4
+    assert read_dataset(tmp_path) == before
+    assert find_views(tmp_path / "rot/a") == pictures[1:]

@@ -135,3 +135,8 @@ def test_compare_names_a_missing_or_misfit_true_mask(tmp_path):
     write_png(tmp_path / "masks/a.png", fruit()[:50])
     with pytest.raises(InputError, match="is 240x50"):
         batch.compare(["otsu"], tmp_path / "masks")
+
+
+def test_masks_beside_their_pictures_are_not_segmented_in_turn(tmp_path):
+    save(tmp_path / "a.jpg")
+    assert write([tmp_path], tmp_path) == write([tmp_path], tmp_path)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cropline_models.classical.survey import choose_preparation, columns, survey
 from cropline_models.dataset import Item, as_text, is_used, read_dataset, read_test_part
-from cropline_models.pictures import list_folders, list_pictures
+from cropline_models.pictures import list_folders, list_photographs
 from cropline_models.progress import Progress
 from cropline_models.spreadsheet import to_csv
 
@@ -38,7 +38,7 @@ def find_pictures(paths: Iterable[Path]) -> list[Item]:
     """Pictures, folders of them and labelled folders. Only the last have classes."""
     items = []
     for path in paths:
-        loose = list_pictures(path) if path.is_dir() else [path]
+        loose = list_photographs(path) if path.is_dir() else [path]
         items += [Item(as_text(each.name), "", (each,)) for each in loose]
         folders = list_folders(path) if path.is_dir() else []
         if not loose or any(map(is_used, folders)):

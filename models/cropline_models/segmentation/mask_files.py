@@ -9,11 +9,9 @@ from PIL import Image, PngImagePlugin
 
 from cropline_models.dataset import as_text
 from cropline_models.errors import InputError
-from cropline_models.files import require_made_by, write_atomically
+from cropline_models.files import MASK_MAKER, require_made_by, write_atomically
 from cropline_models.measure.pixels import Array
-from cropline_models.pictures import list_folders, list_pictures
-
-MAKER = "cropline segment"  # In every file written, so that no other is ever replaced.
+from cropline_models.pictures import list_folders, list_photographs
 
 
 def mask_names(inputs: Sequence[Path], skipped: Iterable[Path] = ()) -> dict[Path, Path]:
@@ -34,7 +32,7 @@ def mask_names(inputs: Sequence[Path], skipped: Iterable[Path] = ()) -> dict[Pat
 
 def _pictures_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
     seen.add(folder.resolve())  # A link may lead back up.
-    yield from list_pictures(folder)
+    yield from list_photographs(folder)
     for below in list_folders(folder):
         if below.resolve() not in seen:
             yield from _pictures_below(below, seen)
@@ -56,7 +54,7 @@ def require_replaceable(targets: Sequence[Path], inputs: Iterable[Path]) -> None
     for target in filter(Path.exists, targets):
         if _identity(target) in read:
             raise InputError(f"a result would replace the input {target}. Choose another -o.")
-    require_made_by(MAKER, targets, "-o")
+    require_made_by(MASK_MAKER, targets, "-o")
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -67,7 +65,7 @@ def _identity(path: Path) -> tuple[int, int]:
 def write_png(path: Path, picture: Array) -> None:
     """Take uint8, grey or BGR."""
     notes, encoded = PngImagePlugin.PngInfo(), io.BytesIO()
-    notes.add_text("Software", MAKER)
+    notes.add_text("Software", MASK_MAKER)
     image = Image.fromarray(picture if picture.ndim == 2 else picture[..., ::-1])
     image.save(encoded, "PNG", pnginfo=notes, compress_level=1, compress_type=zlib.Z_RLE)
     path.parent.mkdir(parents=True, exist_ok=True)

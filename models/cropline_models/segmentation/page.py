@@ -10,11 +10,11 @@ import numpy as np
 
 from cropline_models.annotate import draw
 from cropline_models.dataset import as_text
+from cropline_models.files import MASK_MAKER
 from cropline_models.masks import DEFECT
 from cropline_models.measure.pixels import Array, outlines_of
 from cropline_models.pictures import Bgr
 from cropline_models.segmentation.comparison import Example, Tile
-from cropline_models.segmentation.mask_files import MAKER
 
 OUTLINE_BGR, BACKGROUND_LIGHT = (255, 255, 0), 0.4
 STYLE = """
@@ -30,7 +30,7 @@ def render_page(table: Sequence[Sequence[str]], examples: Sequence[Example], pic
     heading, *rows = table
     body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}' for cell in row)}" for row in rows)
     return f"""<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="generator" content="{MAKER}">
+<html lang="en"><meta charset="utf-8"><meta name="generator" content="{MASK_MAKER}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Segmentation methods compared</title>
 <style>{files("cropline_models.training").joinpath("report.css").read_text("utf-8")}{STYLE}</style>
