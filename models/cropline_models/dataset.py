@@ -44,9 +44,12 @@ def read_dataset(folder: str | os.PathLike[str], purpose: Purpose = "train") -> 
             raise InputError(
                 f"{part} has {len(folders)} classes, and the limit is {MAX_CLASSES}. {_LAYOUT}"
             )
+        names = {path.name.casefold() for path in folders}
         for path in folders:
             label = match_class(path.name, earlier) or as_text(path.name)
-            by_label.setdefault(label, []).extend(_read_class(path, label, purpose))
+            items = read_class(path, label, purpose)
+            _refuse_classes_within(items, names - {path.name.casefold()})
+            by_label.setdefault(label, []).extend(items)
     if not (items := [item for items in by_label.values() for item in items]):
         raise InputError(f"{folder} has no class folders with pictures. {_LAYOUT}")
     return items
@@ -67,6 +70,8 @@ def find_parts(folder: str | os.PathLike[str], purpose: Purpose = "train") -> li
     Training takes train and val, and a test takes test. Where there is no test part, val serves
     as one and is not trained on. Calibration of a model trained elsewhere takes val, else test.
     """
+    inner = _unwrapped(Path(folder))
+    folder = inner if list_folders(inner) else Path(folder)  # Otherwise that is its only class.
     folders = list_folders(folder)
     matches = {path: m for path in folders if (m := _PART.fullmatch(path.name.casefold()))}
     # "lemons_test" is a part only beside "lemons_train"; "not_valid" is a class.
@@ -75,12 +80,12 @@ def find_parts(folder: str | os.PathLike[str], purpose: Purpose = "train") -> li
     if ("train" not in kinds.values() and len(kinds) < len(folders)) or not kinds:
         if stray := [path for path, kind in kinds.items() if kind == "test"]:
             raise InputError(
-                f"{stray[0]} lies among the classes. Move them into {Path(folder, 'train')}, or "
+                f"{stray[0]} lies among the classes. Move them into {folder / 'train'}, or "
                 "rename it if it is a class."
             )
-        return [Path(folder)]
+        return [folder]
     train, val, test = (
-        [path for path, kind in kinds.items() if kind == wanted and is_used(path)]
+        [_unwrapped(path) for path, kind in kinds.items() if kind == wanted and is_used(path)]
         for wanted in ("train", "val", "test")
     )
     by_purpose = {"train": train + val if test else train, "test": test or val}
@@ -104,19 +109,38 @@ def loose_items(folder: Path, label: str) -> list[Item]:
     return [Item(as_text(path.name), label, (path,)) for path in list_photographs(folder)]
 
 
-def _read_class(folder: Path, label: str, purpose: Purpose) -> list[Item]:
+def read_class(folder: Path, label: str, purpose: Purpose) -> list[Item]:
+    folder = _unwrapped(folder)
     items = loose_items(folder, label)
     folders = list_folders(folder)
     if not items and folders and all(path.name.casefold() in _PLAIN_PARTS for path in folders):
         # Some sets are split inside each class.
         parts = find_parts(folder, purpose)
-        return [item for part in parts for item in _read_class(part, label, purpose)]
+        return [item for part in parts for item in read_class(part, label, purpose)]
     for path in folders:
         if nested := [inner for inner in list_folders(path) if list_photographs(inner)]:
             raise InputError(f"the pictures in {nested[0]} lie too deep. {_LAYOUT}")
         if views := list_photographs(path):
             items.append(Item(as_text(path.name), label, tuple(views)))
     return items
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Unpacking `good.zip` often gives `good/good`."""
+    inner = list_folders(folder)
+    wraps = [path.name.casefold() for path in inner] == [folder.absolute().name.casefold()]
+    return inner[0] if wraps and not list_photographs(folder) else folder
+
+
+def _refuse_classes_within(items: Sequence[Item], other_classes: set[str]) -> None:
+    """As in `DATA/monday/good`, where many fruit would count as the views of one."""
+    names = [item.name.casefold() for item in items]
+    for item, name in zip(items, names, strict=True):
+        if name in GOOD_NAMES or other_classes.issuperset(names):
+            raise InputError(
+                f"{item.views[0].parent} is named like a class, but lies where one item's views "
+                f"belong. {_LAYOUT}"
+            )
 
 
 def as_text(name: str | Path) -> str:

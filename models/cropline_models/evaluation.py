@@ -8,9 +8,9 @@ from statistics import fmean
 from cropline_models.dataset import (
     GOOD_NAMES,
     Item,
-    as_text,
-    loose_items,
+    find_parts,
     match_class,
+    read_class,
     read_dataset,
 )
 from cropline_models.errors import InputError
@@ -21,7 +21,7 @@ from cropline_models.masked_data import MaskedData, has_masks, read_masked
 from cropline_models.masks import mask_scores, overlaps
 from cropline_models.metrics import auroc
 from cropline_models.model import Model
-from cropline_models.pictures import list_folders, map_pictures
+from cropline_models.pictures import list_folders, list_photographs, map_pictures
 from cropline_models.progress import Progress, quiet
 
 
@@ -85,15 +85,18 @@ def evaluate(
 
 def _read_items(info: ModelInfo, data: Path, good: Sequence[str]) -> list[Item]:
     """One class's folder will do, as when all that there is to test are good items."""
-    label = as_text(data.absolute().name)
-    if list_folders(data) or not (items := loose_items(data, label)):
-        return read_dataset(data, "test")
-    if match_class(label, [*info.classes, *info.good_folders, *good]) is None:
+    known = [*info.classes, *info.good_folders, *good]
+    label = match_class(data.absolute().name, known)
+    folders = [path for part in find_parts(data, "test") for path in list_folders(part)]
+    of_classes = any(match_class(path.name, known) for path in folders)
+    if label and not of_classes and (items := read_class(data, label, "test")):
+        return items
+    if list_photographs(data) and not folders:
         raise InputError(
             f"{data} has no class folders, and is not named after a class: "
             f"{', '.join(info.classes)}. For pictures of no known class, use `cropline inspect`."
         )
-    return items
+    return read_dataset(data, "test")
 
 
 def _match_classes(

@@ -86,7 +86,13 @@ def list_photographs(folder: str | PathLike[str]) -> list[Path]:
 
 def list_folders(folder: str | PathLike[str]) -> list[Path]:
     """The folders directly in a folder, in natural order."""
-    return [p for p in _entries(folder) if p.name not in _SYSTEM_FOLDERS and p.is_dir()]
+    entries = [path for path in _entries(folder) if path.name not in _SYSTEM_FOLDERS]
+    if broken := [p for p in entries if not p.suffix and p.is_symlink() and not p.exists()]:
+        raise InputError(
+            f"{broken[0]} is a link to {broken[0].readlink()}, which is not there. Mount its "
+            "drive, or remove the link."
+        )
+    return [path for path in entries if path.is_dir()]
 
 
 def _entries(folder: str | PathLike[str]) -> list[Path]:

@@ -38,6 +38,11 @@ def test_both_layouts_and_links_are_read(tmp_path):
         (["test/good/1.jpg"], "none to train on"),
         (["good/1.jpg", "bad/1.jpg", "test/good/1.jpg"], "lies among the classes"),
         (["good/lot/item/1.jpg"], "too deep"),
+        (
+            ["ok/1.jpg", "rot/1.jpg", "val/ok/2.jpg", "val/rot/2.jpg"],
+            "val/ok is named like a class",
+        ),
+        (["monday/Good/1.jpg", "monday/rot/1.jpg"], "monday/Good is named like a class"),
     ],
 )
 def test_other_layouts_are_refused(tmp_path, files, message):
@@ -105,3 +110,23 @@ def test_results_left_among_the_pictures_are_no_items(cropline, model_path, tmp_
     assert len(list(tmp_path.rglob("*.png"))) == 4
     assert read_dataset(tmp_path) == before
     assert find_views(tmp_path / "rot/a") == pictures[1:]
+
+
+@pytest.mark.parametrize("layout", ["data/{0}", "{0}/{0}", "seg_train/seg_train/{0}"])
+def test_a_folder_unpacked_into_one_of_its_own_name(tmp_path, layout):
+    touch(
+        tmp_path / "data", *(f"{layout.format(c)}/{n}.jpg" for c in ("good", "rot") for n in "12")
+    )
+    assert [item.label for item in read_dataset(tmp_path / "data")] == ["good"] * 2 + ["rot"] * 2
+
+
+def test_grades_and_items_may_both_be_numbered(tmp_path):
+    touch(tmp_path, *(f"{grade}/{item}/top.jpg" for grade in "123" for item in "123"))
+    assert len(read_dataset(tmp_path)) == 9
+
+
+def test_a_class_on_an_unplugged_drive_is_missed(tmp_path):
+    touch(tmp_path, "good/1.jpg", "scab/1.jpg")
+    (tmp_path / "rot").symlink_to(tmp_path / "usb/rot")
+    with pytest.raises(InputError, match="rot is a link to"):
+        read_dataset(tmp_path)
