@@ -62,6 +62,24 @@ def test_an_empty_scene_or_a_tiny_picture_gives_nothing(name):
         assert labels.shape == bgr.shape[:2] and not labels.any()
 
 
+@pytest.mark.parametrize("name", ["otsu", "k-means", "canny", "watershed"])
+@pytest.mark.parametrize("look", ["glare", "blush", "dim"])
+def test_rot_is_the_only_defect_on_shiny_blushed_or_dim_fruit(name, look):
+    truth = cv2.circle(np.zeros((180, 240), np.uint8), (120, 90), 80, 1, -1)
+    cv2.circle(truth, (120, 120), 14, 2, -1)
+    y, x = np.indices(truth.shape)[..., None]
+    skin, rot = {
+        "glare": (
+            np.add((30, 110, 60), 110 * np.exp(-((x - 110) ** 2 + (y - 55) ** 2) / 500)),
+            ROT,
+        ),
+        "blush": (np.add((30, 120, 210), (x - 120) * np.array([0, 0.6, 0])), ROT),
+        "dim": ((45, 65, 70), (12, 14, 15)),
+    }[look]
+    bgr = noisy(np.choose(truth[..., None], [(240,) * 3, skin, rot]))
+    assert iou(labeller(name)(bgr).labels == 2, truth == 2) > 0.8
+
+
 def test_a_large_photo_gets_a_smooth_mask_of_its_own_size():
     truth = cv2.circle(np.zeros((1500, 2001), np.uint8), (900, 700), 500, 1, -1)
     labels = labeller("otsu")(np.array([(230,) * 3, RED], np.uint8)[truth]).labels

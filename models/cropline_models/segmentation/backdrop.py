@@ -33,13 +33,21 @@ def backdrop_from_border(ycrcb: Array) -> Array:
 
 
 def sound_skin(ycrcb: Array, item: Array) -> Array:
-    """The item's usual colour, under as much light as would explain each pixel's brightness."""
+    """The item's usual colour, under as much light and glare as would explain each pixel."""
     step = max(min(item.shape) // 40, 1)
     sample = ycrcb[::step, ::step][item[::step, ::step] > 0]
     usual = np.median(sample if len(sample) else ycrcb[item > 0], axis=0) - BLACK
     light = (np.arange(256) / max(usual[0], 1)).clip(*SHADING)
     by_brightness = (BLACK + light[:, None] * usual).round().clip(0, 255).astype(np.uint8)
-    return cv2.LUT(cv2.merge([ycrcb[..., 0]] * 3), by_brightness[None])
+    # Glare adds white, so in a bright pixel only the strength of its colour tells the light.
+    along = usual[0] * usual[1:] / max(usual[1:] @ usual[1:], 1)
+    by_colour = cv2.transform(ycrcb, np.array([[0, *along, -along @ BLACK[1:]]]))
+    brightness = ycrcb[..., 0]
+    bright = brightness > usual[0]
+    lit = np.where(bright, np.minimum(by_colour, brightness), brightness)
+    skin = cv2.LUT(cv2.merge([lit] * 3), by_brightness[None])
+    np.copyto(skin[..., 0], brightness, where=bright)
+    return skin
 
 
 def median_frame(frames: Sequence[Bgr]) -> Bgr:

@@ -17,12 +17,16 @@ from cropline_models.segmentation.catalogue import FOUR_REGIONS, VEGETATION
 from cropline_models.segmentation.methods import FINE_PX, METHODS, Method
 from cropline_models.segmentation.outputs import MASK
 from cropline_models.segmentation.parting import basins
+from cropline_models.segmentation.pixel_classes import SAMPLE_PIXELS
 from cropline_models.segmentation.subject import SURE, Subject, disc, solid
 from cropline_models.vegetation import find_vegetation
 
 # Least differences in Y, Cr and Cb: of an item from its backdrop, and of a defect from the skin.
 # Glare moves Cb the most.
 ITEM_LIMITS, DEFECT_LIMITS = (40, 12, 12), (40, 8, 24)
+# On skin darker than this even black rot differs by few levels, so the limit in Y shrinks with it.
+LIT_SKIN_LEVEL, MIN_LIGHT = 170, 0.4
+MOTTLING = 3  # A defect also differs by this many times as much as the median pixel does.
 RIM_SHARE = 0.03  # Of an item's size. There its colour mixes with the backdrop's.
 # Of the largest item and of the picture: anything smaller is a crumb.
 MIN_SHARE_OF_LARGEST, MIN_SHARE_OF_PICTURE = 0.05, 0.0002
@@ -85,11 +89,22 @@ def _in_two_passes(method: Method, empty: Array | None, bgr: Bgr) -> Labelled:
             inner[box] |= cv2.erode(fruit, disc(RIM_SHARE * min(own.shape)), borderValue=(0,))
             cv2.copyTo(sound_skin(picture[box], fruit), fruit, skins[box])
     labels, box = fitted(whole, bgr), box_of(whole)
-    if min(whole[box].shape) >= MIN_SIDE_PX:
+    if min(whole[box].shape) >= MIN_SIDE_PX and inner.any():
         inside = cv2.copyTo(picture[box], inner[box], skins[box].copy())
-        inner[box] &= method.find(Subject(inside, skins[box], DEFECT_LIMITS))
+        limits = _defect_limits(inside, skins[box], inner[box])
+        inner[box] &= method.find(Subject(inside, skins[box], limits))
         labels = labels + (labels & fitted(inner, bgr))
     return Labelled(labels, partial(method.output.drawing, output))
+
+
+def _defect_limits(picture: Array, skin: Array, inner: Mask) -> tuple[int, int, int]:
+    """A streaked apple or a ripening tomato varies more than a leaf's lesions do."""
+    sample = np.flatnonzero(inner)[:: 1 + cv2.countNonZero(inner) // SAMPLE_PIXELS]
+    seen, sound = (each[np.unravel_index(sample, inner.shape)] for each in (picture, skin))
+    light = np.clip(np.median(sound[:, 0]) / LIT_SKIN_LEVEL, MIN_LIGHT, 1)
+    varying = MOTTLING * np.median(cv2.absdiff(seen, sound), axis=0)
+    y, cr, cb = np.maximum(np.multiply(DEFECT_LIMITS, (light, 1, 1)), varying).astype(int).tolist()
+    return y, cr, cb
 
 
 def _at_working_size(bgr: Bgr, method: Method) -> Array:
