@@ -63,7 +63,8 @@ def map_pictures(
     work: Callable[[P], T], paths: Sequence[P], stage: str, progress: Progress = quiet
 ) -> Iterator[T]:
     """Work through picture files on every core, and give the results in order."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+    try:
         submitted = (pool.submit(work, path) for path in paths)
         ahead = deque(islice(submitted, _AHEAD))
         for done in range(1, len(paths) + 1):
@@ -72,6 +73,8 @@ def map_pictures(
             if done % _PROGRESS_EVERY == 0 or done == len(paths):
                 progress(stage, done, len(paths))
             yield result
+    finally:
+        pool.shutdown(cancel_futures=True)  # So that Ctrl-C does not wait for the queue.
 
 
 def list_pictures(folder: str | PathLike[str]) -> list[Path]:

@@ -2,7 +2,9 @@ import io
 import struct
 import subprocess
 import sys
+import threading
 import zlib
+from concurrent.futures import Future
 
 import cv2
 import numpy as np
@@ -12,7 +14,7 @@ from PIL import Image, ImageCms
 
 from cropline_models.crop import to_square
 from cropline_models.errors import InputError
-from cropline_models.pictures import decode_picture, list_pictures, read_picture
+from cropline_models.pictures import decode_picture, list_pictures, map_pictures, read_picture
 
 pillow_heif.register_heif_opener()
 FORMATS = ["JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "HEIF", "AVIF"]
@@ -97,7 +99,7 @@ def test_what_is_transparent_is_white():
         assert decode_picture(palette).min() == 255
 
 
-@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".pnm"])
 @pytest.mark.parametrize("white", [1023, 4095, 65535])
 def test_16_bit_files_are_scaled_by_the_bits_that_they_use(tmp_path, scene, save, suffix, white):
     deep = (scene * (white / 255)).round().astype(np.uint16)
@@ -154,3 +156,18 @@ def test_a_large_photograph_does_not_alias():
     stripes = np.zeros((1501, 2999, 3), np.uint8)
     stripes[:, ::2] = 200
     assert np.unique(to_square(stripes, 192)).tolist() == [100]
+
+
+def test_an_interruption_drops_the_pictures_that_wait(monkeypatch):
+    dropped, begun, cancel = threading.Event(), [], Future.cancel
+    monkeypatch.setattr(Future, "cancel", lambda future: (cancel(future), dropped.set()))
+
+    def work(number):
+        if not number:
+            raise KeyboardInterrupt
+        begun.append(number)
+        dropped.wait(0.2)
+
+    with pytest.raises(KeyboardInterrupt):
+        list(map_pictures(work, range(60), "Working"))
+    assert dropped.is_set() and len(begun) < 59

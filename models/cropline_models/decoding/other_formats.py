@@ -32,7 +32,7 @@ def decode(encoded: bytes) -> NDArray[np.uint8]:
     if alpha:
         rgb = Image.composite(rgb, Image.new("RGB", rgb.size, "white"), alpha)
     bgr = to_bgr(rgb)
-    if image.format in ("PNG", "TIFF") and bgr.max() <= _SENSOR_WHITES[-1] >> 8:
+    if bgr.max() <= _SENSOR_WHITES[-1] >> 8:
         # Pillow keeps only the upper byte of 16-bit colour, which a sensor may leave empty.
         deep = cv2.imdecode(
             np.frombuffer(encoded, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
