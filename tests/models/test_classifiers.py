@@ -154,6 +154,7 @@ def extras_from(text, folder):
         "picture,heat\na/1.png,20.5\nb/1.png,\nplant,-3\n",
         "\ufeffHeat;Picture;\r\n20,5;a\\1.png;\r\n;b\\1.png;\r\n;;\r\n-3;b\\plant;\r\n",
         "sep=;\nWeather, May\n\npicture;heat\na/1.png;20.5\nb/1.png;\nplant;\N{MINUS SIGN}3",
+        '"",picture,"heat"\n"1",a/1.png,20.5\n"2",b/1.png,NA\n"3",plant,-3',
         'picture\theat\n./a/1.png\t"20,5"\nb/1.png\nplant/\t-3',
     ],
 )

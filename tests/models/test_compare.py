@@ -94,6 +94,12 @@ def model(train, tmp_path_factory):
     return path
 
 
+def test_repeated_features_are_joined(train, tmp_path):
+    both = "--features", "hu", "--features", "tamura"
+    (fitted,) = lines("fit", train, "-o", tmp_path / "m.onnx", "--classifier", "knn", *both)
+    assert fitted["backbone"] == "hu+tamura with knn"
+
+
 def test_a_station_runs_the_model_without_the_training_libraries(model, test):
     absent = "sklearn", "skimage", "scipy", "skl2onnx", "onnx", "joblib"
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); "
@@ -113,7 +119,10 @@ def test_the_model_knows_a_foreign_item(model, fruit):
 
 def test_held_out_scores_find_nothing_where_there_is_nothing(make_data, tmp_path):
     alike, file = make_data({"good": {}, "bad": {}}, 12), tmp_path / "s.toml"
-    run("signature", "learn", alike, "-o", file, "--features", "lbp")
+    (weather := tmp_path / "weather.csv").write_text("picture,heat\n" + "".join(
+        f"{path},{n % 7 + n // 4}\n" for n, path in enumerate(sorted(alike.glob("*/*")))
+    ))  # fmt: skip
+    run("signature", "learn", alike, "-o", file, "--features", "lbp", "--extra", weather)
     for method in ("--features", "lbp", "--classifier", "knn"), ("--signature", file):
         assert lines("fit", alike, "-o", tmp_path / "m.onnx", *method)[0]["view_accuracy"] < 0.75
     assert lines("evaluate", tmp_path / "m.onnx", alike)[0]["view_accuracy"] > 0.85
@@ -134,6 +143,15 @@ def test_copies_of_training_pictures_are_not_scored(train, test, tmp_path):
     assert [path.name for path in split.test_paths] == [path.name for path in clean.test_paths]
     assert split.test_labels.tolist() == clean.test_labels.tolist()
     assert "1 of the 19 items" in split.notes[-1]
+
+
+def test_a_fruit_that_is_trained_on_is_not_scored(train, make_data):
+    test = make_data(LOOKS, 1, seed=1)
+    for label in MARKUP, "scab":
+        (test / label / "0.png").rename(test / label / "99.png")
+    split = read_split(train, test, (), r"\d+", quiet)
+    assert [path.name for path in split.test_paths] == ["99.png"] * 2
+    assert "1 of the 3 items" in split.notes[-1] and split.test_groups == 1
 
 
 def test_weather_tells_apart_what_pictures_cannot(make_data, tmp_path):

@@ -14,7 +14,7 @@ CLASSIFIER_HELP = (
     "logistic-regression or signature."
 )
 
-Features = Annotated[str | None, typer.Option(metavar="NAME", help=FEATURES_HELP)]
+Features = Annotated[list[str] | None, typer.Option(metavar="NAME", help=FEATURES_HELP)]
 Mask = Annotated[
     str,
     typer.Option(

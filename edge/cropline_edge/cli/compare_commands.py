@@ -180,14 +180,14 @@ def fit(
     from cropline_models.training.plan import make_plan
     from cropline_models.training.saving import check_output
 
-    if features == "network":
+    if features == ["network"]:
         raise InputError("the network is not a classical method. Make it with cropline train.")
     if signature and (features or classifier or clean or mask != "auto"):
         raise InputError(
             f"{signature} names its own features. Leave out --features, --classifier, --mask and "
             "--clean."
         )
-    names = parse_features(features or "clbp-hsv")
+    names = parse_features("+".join(features or ["clbp-hsv"]))
     method: str | Signature = parse_classifier(classifier or "svm")
     check_output(output)
     extractor = None

@@ -8,9 +8,7 @@ from typing import Annotated
 import typer
 
 from cropline_edge.cli.classical_options import Clean, Extra, Features, Mask
-from cropline_edge.cli.model_options import (
-    DataFolder,
-)
+from cropline_edge.cli.model_options import DataFolder
 from cropline_edge.cli.output import JsonFlag, print_json, progress_bars
 from cropline_models.errors import InputError
 
@@ -38,7 +36,7 @@ def learn(
     from cropline_models.dataset import as_text
     from cropline_models.files import check_writable, write_atomically
 
-    names = parse_features(features or READABLE)
+    names = parse_features("+".join(features or [READABLE]))
     check_writable(output, ".toml")
     if output.exists():
         raise InputError(f"{output} exists, and may hold edits. Remove it, or name another file.")

@@ -19,6 +19,7 @@ from cropline_models.reading import read_text
 KEY_COLUMN = "picture"
 _HEADER = re.compile(rf'(^|[,;\t]) *"? *{KEY_COLUMN} *"? *([,;\t]|$)', re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_UNKNOWN = ("", "na", "n/a", "#n/a", "nan")  # As R, spreadsheets and numpy write it.
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -118,7 +119,7 @@ def _column(name: str, where: str) -> str:
 
 
 def _number(cell: str, where: str, thousands: str = ",") -> float:
-    if not (text := cell.strip().replace("\N{MINUS SIGN}", "-")):
+    if (text := cell.strip().replace("\N{MINUS SIGN}", "-")).casefold() in _UNKNOWN:
         return math.nan
     if _MAYBE_THOUSANDS.fullmatch(text) and text[-4] in thousands:
         raise InputError(

@@ -112,8 +112,9 @@ def _learn(examples: Examples, label: int) -> dict[str, Limits]:
             weights=tuple(weights[:, best].astype(float).round(2).tolist()),
         )
         # Pictures that this limit rules out count for less, so that the next tells something new.
-        stress *= np.exp(_DISCOUNT * weights[:, best] @ (others_met[..., best] - 1))
-        stress /= stress.mean()
+        if not extra[best]:  # A line has none, and `fit` must learn the same limits without them.
+            stress *= np.exp(_DISCOUNT * weights[:, best] @ (others_met[..., best] - 1))
+            stress /= stress.mean()
     return chosen
 
 

@@ -10,6 +10,7 @@ from cropline_models.classical.sample import Array
 from cropline_models.copies import find_copies
 from cropline_models.dataset import has_good, match_class, read_dataset
 from cropline_models.errors import InputError
+from cropline_models.grouping import group
 from cropline_models.progress import Progress, quiet
 from cropline_models.training.plan import Plan, make_plan
 
@@ -19,6 +20,8 @@ class Split:
     plan: Plan
     test_paths: list[Path]
     test_labels: Array
+    test_groups: int
+    """How many different fruit the test pictures show."""
     positives: list[int]
     """The classes whose sensitivity and so on count: of a good and a bad one, only the bad."""
     notes: list[str]
@@ -44,9 +47,13 @@ def read_split(
             f"rename it to one of: {', '.join(plan.classes)}."
         )
 
-    unseen = find_copies(test_items, plan.items, progress).items
-    copied = len(test_items) - len(unseen)
-    copies = f"{copied} of the {len(test_items)} items in {test} have a copy in {train}"
+    groups = group([*test_items, *plan.items], group_by)
+    group_by_item = dict(zip(test_items, groups, strict=False))
+    trained = set(groups[len(test_items) :])
+    uncopied = find_copies(test_items, plan.items, progress).items
+    unseen = [item for item in uncopied if group_by_item[item] not in trained]
+    copied, what = len(test_items) - len(unseen), "a copy" + " or their group" * bool(group_by)
+    copies = f"{copied} of the {len(test_items)} items in {test} have {what} in {train}"
     if 2 * copied > len(test_items):
         raise InputError(f"{copies}. Score on pictures that are not trained on.")
     notes = [f"{copies}, and are left out."] * bool(copied)
@@ -57,4 +64,5 @@ def read_split(
     positives = sorted(set(labels))
     if len(positives) == len(plan.classes) == 2 and has_good(plan.classes, good):
         positives.remove(plan.classes.index(plan.good[0]))
-    return Split(plan, paths, np.array(labels), positives, [*plan.notes, *notes])
+    fruit = len({group_by_item[item] for item in unseen})
+    return Split(plan, paths, np.array(labels), fruit, positives, [*plan.notes, *notes])

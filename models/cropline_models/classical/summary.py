@@ -33,7 +33,7 @@ def summarise(
     """`fit_arguments` are those of `cropline fit` that all rows share."""
     plan, best, tested = split.plan, rows[0], len(split.test_paths)
     classical = next(row for row in rows if row.features != NETWORK)
-    noise = margin(best.metrics.accuracy, tested)
+    noise = margin(best.metrics.accuracy, split.test_groups)  # Views of one fruit err together.
     close = sum(best.metrics.accuracy - row.metrics.accuracy <= noise for row in rows[1:])
     chosen = ["--features", classical.features, "--classifier", classical.classifier]
     names = ", ".join(plan.classes[label] for label in split.positives)
