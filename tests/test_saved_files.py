@@ -60,7 +60,13 @@ def test_a_file_reads_the_same_or_its_encoding_is_named(name, tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ['"good","brown rot"', "good\tbrown rot\t\r\n\t\t", "good;\nbrown\u00a0rot;\n;\n"],
+    [
+        'id,name\r\n"0","good"\r\n"1","brown rot"',
+        "brown rot;1\ngood;0",
+        '"good","brown rot"',
+        "good\tbrown rot\t\r\n\t\t",
+        "good;\nbrown\u00a0rot;\n;\n",
+    ],
 )
 def test_class_names_as_a_spreadsheet_saves_them(text, tmp_path):
     (tmp_path / "n.csv").write_text(text, "utf-8")

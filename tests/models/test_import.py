@@ -212,6 +212,7 @@ def test_case_16_a_wrong_setting_is_named_with_its_remedy(
     ("ending", "message"),
     [
         ([node("RandomNormalLike", "logits", "n"), node("Add", "logits n", "out")], "self-test"),
+        ([node("StatelessRandomUniformV2", "logits", "out")], "training=False"),
         ([node("Sub", "logits logits", "n"), node("Div", "n n", "out")], "self-test"),
         ([node("Sub", "logits logits", "out")], "about as good as guessing"),
         ([node("Identity", "planes", "out")], "detectors and segmenters"),

@@ -78,4 +78,5 @@ def chain(
         "Produce recognised": f"{accuracy:.1%} of held-out pictures",
         "Views": str(info.rule.views),
     }
-    print_rows(rows | dict(zip(["Note"], info.notes, strict=False)) | {"Model": as_text(output)})
+    notes = {"Note": " ".join(info.notes)} if info.notes else {}
+    print_rows(rows | notes | {"Model": as_text(output)})

@@ -15,6 +15,7 @@ from cropline_models.limits import MAX_CLASSES
 from cropline_models.reading import read_text
 
 _KEYS = ("names", "classes", "class_names", "labels", "label_names", "id2label")
+_NUMBERED = r"(?P<n>[0-9]{1,4})[ \t:,;]+(?P<name>.+)", r"(?P<name>.+)[\t:,;] *(?P<n>[0-9]{1,4})"
 _REMEDY = "Give --classes good,rot,scab in the model's order, or a file with one name a line."
 
 
@@ -56,10 +57,17 @@ def _parse(text: str) -> list[str]:
     # A spreadsheet quotes cells, and fills rows up with empty ones.
     lines = [line for each in text.splitlines() if (line := each.rstrip(",;\t "))]
     cells = lines if len(lines) > 1 else re.split("[,;\t]", "".join(lines))
-    names = [cell.strip().strip('"\u201c\u201d') for cell in cells]
-    # Some tools number each line.
-    bare = [re.fullmatch(rf"{n}[ \t:,;]+(.+)", name) for n, name in enumerate(names)]
-    return [match[1] for match in bare if match] if all(bare) else names
+    names = [re.sub('["\u201c\u201d]', "", cell).strip() for cell in cells]
+    return _by_number(names) or _by_number(names[1:]) or names  # The first may be a header.
+
+
+def _by_number(lines: Sequence[str]) -> list[str]:
+    """The names, if each has its output's number before or after it."""
+    for pattern in _NUMBERED:
+        found = {int(m["n"]): m["name"] for line in lines if (m := re.fullmatch(pattern, line))}
+        if len(lines) > 1 and sorted(found) == list(range(len(lines))):
+            return [found[number] for number in sorted(found)]
+    return []
 
 
 def _in_order(value: object) -> list[str]:

@@ -57,6 +57,11 @@ def _read(path: Path, model: onnx.ModelProto) -> Source:
     opset = max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=0)
     if opset < _MIN_OPSET:
         raise InputError(f"has opset {opset}, and the least is {_MIN_OPSET}. Export it with 17.")
+    if any("Random" in node.op_type for node in model.graph.node):
+        raise InputError(
+            "draws random numbers, so it would fail its self-test. Export it without its layers "
+            "for augmentation; in Keras, as keras.Model(x, model(x, training=False))."
+        )
     input_type, input_shape = _tidy_input(model)
     logit_outputs = set(_expose_logits(model.graph))
     try:
