@@ -90,6 +90,8 @@ def test_background_difference_needs_a_scene_that_fits(tmp_path):
         ("--background a.png", "no use for an empty scene"),
         ("--method otsu --model m.onnx", "add --compare"),
         ("--masks true", "Add --compare"),
+        ("belt.MOV", "Add --every"),
+        (". --every 2", "is for videos"),
     ],
 )
 def test_an_option_is_never_ignored(cropline, tmp_path, options, message):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 MAX_FRAMES = 1000
+_VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".h264")
 _METHODS = "\n\n".join(
     f"{kind.capitalize()}: {', '.join(n for n, entry in CATALOGUE.items() if entry.kind == kind)}."
     for kind in Kind
@@ -88,6 +89,11 @@ def segment(
         raise InputError("--median and --background both give the empty scene. Keep one.")
     if raw and compare:
         raise InputError("the page of --compare shows the raw output already. Leave out --raw.")
+    for path in pictures:
+        if every and path.is_dir():
+            raise InputError(f"{path} is a folder, and --every is for videos. Name each one.")
+        if not every and path.suffix.lower() in _VIDEO_SUFFIXES:
+            raise InputError(f"{path} is a video. Add --every N to take every Nth frame.")
     from cropline_models.segmentation.batch import Batch
     from cropline_models.segmentation.mask_files import mask_names
 
