@@ -31,12 +31,13 @@ class _Part(BaseModel):
 class _Image(_Part):
     id: int | str
     file_name: str
-    width: int = Field(gt=0, le=_MAX_SIDE_PX)
-    height: int = Field(gt=0, le=_MAX_SIDE_PX)
+    # Label Studio gives no size for a picture that nobody has drawn on.
+    width: int | None = Field(gt=0, le=_MAX_SIDE_PX)
+    height: int | None = Field(gt=0, le=_MAX_SIDE_PX)
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if self.width * self.height > MAX_PIXELS:
+        if (self.width or 0) * (self.height or 0) > MAX_PIXELS:
             raise ValueError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels")
         return self
 
@@ -88,7 +89,7 @@ def read_coco(path: Path, item_names: Iterable[str] = ()) -> tuple[list[Drawing]
     """A drawing for each picture, and a sentence on what each category was taken for."""
     file = _parse(path)
     names = {category.id: category.name for category in file.categories}
-    ids = Counter(image.id for image in file.images)
+    ids = Counter(image.id for image in file.images if image.width and image.height)
     drawn: defaultdict[int | str, list[tuple[str, NDArray[np.float32]]]] = defaultdict(list)
     for number, each in enumerate(file.annotations, 1):
         rings = each.segmentation
@@ -114,6 +115,7 @@ def read_coco(path: Path, item_names: Iterable[str] = ()) -> tuple[list[Drawing]
             [(labels[name], corners) for name, corners in drawn[image.id]],
         )
         for image in file.images
+        if image.width and image.height
     ]
     if bare := [d for d in drawings if d.polygons and ITEM not in dict(d.polygons)]:
         items = " or ".join(name for name, label in labels.items() if label == ITEM)

@@ -146,6 +146,14 @@ def test_a_defect_is_neither_lost_nor_learnt_without_its_item(tmp_path, save, im
         read_masked(tmp_path, "train")
 
 
+def test_a_picture_that_nobody_drew_on_needs_no_size(tmp_path, save):
+    write_coco(tmp_path, save, {"leaf": box(1, 1, 9, 9)})
+    coco = json.loads((file := tmp_path / "labels.json").read_text())
+    coco["images"].append({"id": 8, "file_name": "b.png", "width": None, "height": None})
+    file.write_text(json.dumps(coco))
+    assert [item.name for item in read_masked(tmp_path, "train").items] == ["a.png"]
+
+
 def test_a_palette_mask_counts_by_its_numbers(tmp_path, save, spotted):
     picture, mask = spotted((48, 48), 9)
     path = save(tmp_path / "images/a.jpg", picture)
