@@ -79,7 +79,8 @@ def map_pictures(
 
 def list_pictures(folder: str | PathLike[str]) -> list[Path]:
     """The pictures directly in a folder, in natural order: 2 before 10."""
-    return [p for p in _entries(folder) if p.suffix.lower() in SUFFIXES and not p.is_dir()]
+    pictures = (p for p in _entries(folder) if p.suffix.lower() in SUFFIXES and not p.is_dir())
+    return sorted(pictures, key=_natural_key)
 
 
 def list_photographs(folder: str | PathLike[str]) -> list[Path]:
@@ -95,15 +96,14 @@ def list_folders(folder: str | PathLike[str]) -> list[Path]:
             f"{broken[0]} is a link to {broken[0].readlink()}, which is not there. Mount its "
             "drive, or remove the link."
         )
-    return [path for path in entries if path.is_dir()]
+    return sorted(filter(Path.is_dir, entries), key=_natural_key)
 
 
 def _entries(folder: str | PathLike[str]) -> list[Path]:
     try:
-        visible = [path for path in Path(folder).iterdir() if not path.name.startswith(".")]
+        return [path for path in Path(folder).iterdir() if not path.name.startswith(".")]
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Name a folder of pictures.") from None
-    return sorted(visible, key=_natural_key)
 
 
 def _natural_key(path: Path) -> tuple[list[str | int], str]:
