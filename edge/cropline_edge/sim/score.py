@@ -70,6 +70,7 @@ class Score:
             "late": self.counts["late"],
             "misrouted": misrouted,
             "unrecorded": self.claims.count(None),
+            "outlet_unknown": sum(c is not None and c.outlet is None for c in self.claims),
             "good_lost": _share(fates[True, False], fates[True, True]),
             "bad_passed": _share(fates[False, True], fates[False, False]),
             **{key: int(self.counts[key]) for key in ("records", "doubles", "phantoms")},

@@ -2,6 +2,8 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import groupby
 from random import Random
 
 RAMP_STEPS = 10
@@ -25,13 +27,29 @@ class Belt:
         n = max(bisect_left(self.starts_mm, belt_mm) - 1, 0)
         return self.starts_s[n] + (belt_mm - self.starts_mm[n]) / self.speeds_mm_s[n]
 
+    def contact_changes(self) -> Iterator[tuple[float, bool]]:
+        """When a belt-running contact closes or opens: half-way through each ramp."""
+        stretches = zip(self.starts_s, self.speeds_mm_s, strict=True)
+        for running, run in groupby(stretches, lambda each: each[1] > self.speeds_mm_s[0] / 2.1):
+            yield next(run)[0], running
+
+    def as_timed(self) -> "Belt":
+        """Return the motion that a station reckons from that contact and the set speed."""
+        timed = Belt(self.speeds_mm_s[0])
+        for at_s, running in self.contact_changes():
+            timed._set(at_s, running * self.speeds_mm_s[0])
+        return timed
+
+    def _set(self, at_s: float, speed_mm_s: float) -> None:
+        self.starts_mm.append(self.mm_at(at_s))
+        self.starts_s.append(at_s)
+        self.speeds_mm_s.append(speed_mm_s)
+
     def ramp(self, at_s: float, speed_mm_s: float, ramp_s: float) -> None:
         from_mm_s = self.speeds_mm_s[-1]
         for step in range(1, RAMP_STEPS + 1):
-            self.starts_mm.append(self.mm_at(at_s))
-            self.starts_s.append(at_s)
             share = step / RAMP_STEPS
-            self.speeds_mm_s.append(from_mm_s * (1 - share) + speed_mm_s * share)
+            self._set(at_s, from_mm_s * (1 - share) + speed_mm_s * share)
             at_s += ramp_s / RAMP_STEPS
 
     def stop(self, at_s: float, for_s: float) -> None:

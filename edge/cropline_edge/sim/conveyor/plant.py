@@ -4,6 +4,7 @@ import math
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from random import Random
 from typing import Any
 
@@ -94,10 +95,23 @@ class ConveyorPlant(FruitPlant):
     def fruit_of(self, record: Record) -> list[Fruit]:
         lane, half_mm = self.lanes[record["lane"]], record["length_mm"] / 2
         first, stop = (
-            bisect_left(lane, record["belt_mm"] + mm, key=lambda fruit: fruit.middle_mm)
+            bisect_left(lane, self._true_mm(record, mm), key=lambda fruit: fruit.middle_mm)
             for mm in (-half_mm, half_mm)
         )
         return lane[first:stop]
+
+    @cached_property
+    def _timed_belt(self) -> Belt:
+        return self.belt.as_timed()
+
+    def _true_mm(self, record: Record, from_middle_mm: float) -> float:
+        """Without an encoder, the station's places drift from the true ones with each stop."""
+        place_mm: float = record["belt_mm"] + from_middle_mm
+        if self.config.belt.encoder:
+            return place_mm
+        eye = self.config.eye_on(record["lane"]) if record["found_by"] == "photo-eye" else None
+        sensor_mm = (eye or self.config.cameras_over(record["lane"])[-1]).position_mm
+        return self.belt.mm_at(self._timed_belt.s_at(place_mm + sensor_mm)) - sensor_mm
 
     def landings(self) -> list[str]:
         return self._jets.landings()

@@ -50,8 +50,5 @@ class Signals:
             yield Edge(start_ns + round(self.belt.s_at(belt_mm) * SECOND), pin, n % 2 == 1, n)
 
     def _running(self, pin: int, start_ns: int) -> Iterator[Edge]:
-        # The contact changes over half-way through a ramp.
-        stretches = zip(self.belt.starts_s, self.belt.speeds_mm_s, strict=True)
-        runs = itertools.groupby(stretches, lambda each: each[1] > self.belt.speeds_mm_s[0] / 2.1)
-        for n, (running, run) in enumerate(runs, 1):
-            yield Edge(start_ns + round(next(run)[0] * SECOND), pin, running, n)
+        for n, (at_s, running) in enumerate(self.belt.contact_changes(), 1):
+            yield Edge(start_ns + round(at_s * SECOND), pin, running, n)
