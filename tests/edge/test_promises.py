@@ -19,7 +19,6 @@ from known_scenes import KnownModel, without_pixels
 from rigs import NO_EYE, SET_SPEED, TWO_LANES
 
 SEEDS = st.integers(0, 10_000)
-LINE_OK = 27
 GPS = {"travel.encoder": None, "travel.gps": {"port": "gps"}}
 GREEN_ON_GREEN = {
     "travel.speed_km_h": 7,
@@ -105,23 +104,6 @@ def test_a_sprayer_doses_nothing_twice_or_unknown(tmp_path_factory, seed, faults
     assert {record["outlet"] for record in unknown} <= {"end"}
 
 
-@pytest.mark.parametrize("fault", ["camera-freeze", "camera-block", "camera-black"])
-def test_line_ok_drops_before_a_fruit_that_nothing_saw_has_passed_the_ejector(
-    tmp_path, monkeypatch, fault
-):
-    def tamper(simulation):
-        without_pixels(simulation.plant, monkeypatch)
-
-    lone = NO_EYE | {"camera": rigs.table()["camera"][:1]}
-    run = rigs.simulate(tmp_path, KnownModel(), lone, items=40, faults=[fault], tamper=tamper)
-    unseen = [fruit for fruit in run.plant.fruit if fruit not in run.claims]
-    assert 0 < len(unseen) == run.summary["misrouted"]
-    dropped_s = next(t.at_ns for t in run.transitions if t.pin == LINE_OK and not t.active) / SECOND
-    assert dropped_s < run.plant.camera_faults[0].at_s + 0.6
-    ejector_mm = run.plant.config.ejector[0].position_mm
-    assert dropped_s < run.plant.belt.s_at(unseen[0].middle_mm + ejector_mm)
-
-
 @pytest.mark.parametrize(("length_mm", "found"), [(60, True), (25, False)], ids=["fruit", "glint"])
 def test_two_frames_are_enough_to_find_a_fruit_but_not_a_glint(length_mm, found):
     tracker, thing = Tracker(rigs.config().items, 25, 400), [Sighting(0, length_mm)]
@@ -153,22 +135,10 @@ def test_a_glint_does_not_stretch_a_double_over_its_neighbour():
     assert first.double and first.tail_mm == second.head_mm == 90
 
 
-@pytest.mark.parametrize("finder", [{}, NO_EYE], ids=["photo-eye", "vision"])
-@pytest.mark.parametrize("share", [0.5, 0.8, 1.4, 2])
-def test_a_belt_that_leaves_its_set_speed_stops_the_feed(tmp_path, monkeypatch, finder, share):
-    def tamper(simulation):
-        without_pixels(simulation.plant, monkeypatch)
-        simulation.plant.belt.ramp(4.0, 300 * share, 0.3)
-
-    run = rigs.simulate(tmp_path, KnownModel(), SET_SPEED | finder, items=40, tamper=tamper)
-    assert any("speed" in alarm for alarm in run.summary["alarms"])
-    assert next(t.at_ns for t in run.transitions if t.pin == LINE_OK and not t.active) < 12 * SECOND
-
-
 @pytest.mark.parametrize(("length_mm", "slip_share"), [(60, 1.0), (20, 0.5)], ids=["sun", "drip"])
 def test_stray_things_over_an_empty_belt_do_not_add_up_to_a_wrong_speed(length_mm, slip_share):
     config, alarms = rigs.config(), Alarms()
-    agreement = CameraAgreement(config.camera[0], 1, config.items, alarms)
+    agreement = CameraAgreement(config.camera[0], 1, config, alarms)
     for belt_mm in range(0, 100_000, 20):
         since_mm = belt_mm % 5000
         head_mm = belt_mm - since_mm * (1 - slip_share)

@@ -313,6 +313,7 @@ def test_each_class_goes_to_its_own_bank(tmp_path, field_model):
         ({"nozzle.0.bank": "other"}, "needs one bank"),
         ({"travel.encoder": None}, "[travel.gps]"),
         ({"travel.encoder.pin_b": None}, "reversing would look like"),
+        ({"travel.encoder.mm_per_pulse": 100}, "with 30 mm a pulse or less"),
         ({"travel.robot": {}}, "only the robot"),
         ({"camera.0.height_mm": None}, "lacks height_mm"),
         (UNMOUNTED | {"camera.0.marks": [[c, r, x, -y] for c, r, x, y in MARKS]}, "mirrored"),

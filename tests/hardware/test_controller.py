@@ -12,6 +12,7 @@ from cropline_hardware.motion.controller import Controller
 from cropline_hardware.motion.messages import (
     Enable,
     EyeEdge,
+    Flow,
     Heartbeat,
     Outcome,
     Pulse,
@@ -112,23 +113,30 @@ def test_a_stop_in_mid_pulse_closes_the_valve_and_the_pulse_resumes():
     assert [outcome.failure for outcome in bench.events(Outcome)] == [None]
 
 
-@pytest.mark.parametrize(
-    ("stop_mm", "failure"), [(305, None), (320, "interrupted"), (325, "interrupted"), (335, None)]
-)
-def test_a_jet_that_resumes_behind_the_items_middle_is_reported(stop_mm, failure):
-    edges = pulses((stop_mm, 0.2), (5000, 0), (1000, 0.2))
-    bench = Bench(edges, belt=Encoder(Pin(ENCODER), 5.0))
+def test_flows_are_reported_where_they_happened_and_before_the_outcome():
+    bench = Bench(pulses((320, 0.2), (5000, 0), (1000, 0.2)), belt=Encoder(Pin(ENCODER), 5.0))
     bench.route(1, 290, 370)
     bench.run_to(6000)
-    assert [(o.fired_pin, o.failure) for o in bench.events(Outcome)] == [(VALVE, failure)]
+    *flows, outcome = bench.events(Flow | Outcome)
+    assert [flow.on for flow in flows] == [True, False, True, False]
+    for flow, true_mm in zip(flows, (290, 320, 335, 370), strict=True):
+        assert true_mm - 7 < flow.least_mm <= true_mm <= flow.most_mm < true_mm + 7
+    assert outcome == Outcome(1, 0, VALVE, None, 0)
 
 
-def test_a_pulse_resumes_within_2_ms_of_the_belts_second_count():
+def test_a_pulse_resumes_within_2_ms_of_the_belts_first_count():
     for stood_ms in range(5000, 5010):
         bench = Bench(pulses((300, 1), (stood_ms, 0), (1000, 1)))
         bench.route(1, 300, 360)
         bench.run_to(5400)
-        assert bench.switched()[2] <= 300 + stood_ms + 4
+        assert bench.switched()[2] <= 300 + stood_ms + 3
+
+
+def test_a_pulse_that_a_stop_cut_short_after_its_valve_closed_is_resumed():
+    bench = Bench(pulses((325, 1), (5000, 0), (1000, 0.2)))
+    bench.route(1, 300, 340)
+    bench.run_to(6000)
+    assert bench.switched() == pytest.approx([290, 320, 5330, 5380], abs=2)
 
 
 def test_lost_encoder_edges_still_count():

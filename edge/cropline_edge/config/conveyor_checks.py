@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.speed import device_problems, longest_pulse_mm, lowest_limit
+from cropline_edge.core.slip import REACH_LENGTHS
 from cropline_models.segmentation.catalogue import WATERSHED
 
 
@@ -40,7 +41,17 @@ def _belt_followed(config: ConveyorConfig) -> Iterator[str]:
             "belt needs [belt.encoder] or [belt.running]. "
             "Otherwise ejectors would fire at the wrong fruit after a stop."
         )
-    coarsest_mm = min(config.items.min_length_mm / 10, config.items.min_gap_mm)
+    reach_mm = REACH_LENGTHS * config.items.min_length_mm
+    for n, ejector in enumerate(config.ejector if belt.running else (), 1):
+        last_mm = max((c.position_mm for c in config.cameras_over(ejector.lane)), default=math.inf)
+        if ejector.position_mm > last_mm + reach_mm and not config.station.shadow:
+            yield (
+                f"ejector[{n}].position_mm = {ejector.position_mm:g} is too far for a belt with no "
+                "encoder: a change of speed that no camera can notice would make it miss. "
+                f"Fit a [belt.encoder], or move it to {last_mm + reach_mm:g} or nearer."
+            )
+    # After a stop, a jet can't resume until the next pulse. It must not skip a fruit's middle.
+    coarsest_mm = min(config.items.min_length_mm / 20, config.items.min_gap_mm)
     if belt.encoder and belt.encoder.mm_per_pulse > coarsest_mm:
         yield (
             f"belt.encoder.mm_per_pulse = {belt.encoder.mm_per_pulse:g} is too coarse to aim at "

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 from cropline_edge.config.conveyor import ConveyorConfig, EncoderSection
 from cropline_edge.config.schema import Config
-from cropline_edge.core.geometry import inset_mm, view_zones, zone_length_mm
+from cropline_edge.core.geometry import HANDOVER_MS, inset_mm, view_zones, zone_length_mm
 from cropline_edge.core.tracker import SIGHTINGS_TO_CONFIRM
 
 MAX_ENCODER_EDGES_S = 16_000
-# Passing messages between the processes, and their wake-ups.
-HANDOVER_MS = 40
 MIN_PULSE_MS = 4
 
 

@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterator
 
 from cropline_edge.config.field_view import ground_view, max_smear_mm, track_seen_mm
-from cropline_edge.config.speed import HANDOVER_MS, SpeedLimit, device_problems, encoder_limits
+from cropline_edge.config.speed import SpeedLimit, device_problems, encoder_limits
 from cropline_edge.config.sprayer import MM_S_PER_KM_H, FieldCamera, SprayerConfig
+from cropline_edge.core.geometry import HANDOVER_MS
 
 NO_SPRAY = "none"
 MOUNTING_KEYS = {"x_mm", "y_mm", "height_mm", "tilt_deg", "fov_deg"}
@@ -38,6 +39,12 @@ def _travel_known(config: SprayerConfig) -> Iterator[str]:
         yield "travel needs [travel.encoder], [travel.gps] or [travel.robot]. Add one."
     if travel.encoder and travel.encoder.pin_b is None:
         yield "travel.encoder.pin_b is missing. Without it, reversing would look like driving on."
+    coarsest_mm = max(config.targets.margin_mm, config.targets.min_plant_mm)
+    if travel.encoder and travel.encoder.mm_per_pulse > coarsest_mm:
+        yield (
+            f"travel.encoder.mm_per_pulse = {travel.encoder.mm_per_pulse:g} is too coarse to aim "
+            f"with. Use an encoder with {coarsest_mm:g} mm a pulse or less, or raise margin_mm."
+        )
     if travel.robot and not (mqtt and (mqtt.address().username or mqtt.cert_file)):
         yield (
             "travel.robot needs an [mqtt] broker with accounts, so that only the robot can give "

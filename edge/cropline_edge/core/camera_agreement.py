@@ -3,8 +3,8 @@
 from collections import deque
 from statistics import median
 
-from cropline_edge.config.conveyor import BeltCamera, ItemsSection
-from cropline_edge.core.alarms import Alarms
+from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
+from cropline_edge.core.alarms import HOLD_NS, Alarms
 from cropline_edge.core.track import FRUIT_SHARE, Sighting, Track
 from cropline_hardware.units import SECOND
 
@@ -23,8 +23,12 @@ OUT_OF_STEP = (
 
 
 class CameraAgreement:
-    def __init__(self, camera: BeltCamera, lane: int, items: ItemsSection, alarms: Alarms) -> None:
-        self._camera, self._items, self._alarms = camera, items, alarms
+    def __init__(
+        self, camera: BeltCamera, lane: int, config: ConveyorConfig, alarms: Alarms
+    ) -> None:
+        self._camera, self._items, self._alarms = camera, config.items, alarms
+        self._has_encoder = config.belt.encoder is not None
+        self.disagrees_until_ns = 0
         self._key = f"tracking:{camera.name}:{lane}"
         self._looked_at_mm: float | None = None
         self._recent: deque[list[Sighting]] = deque(maxlen=3)
@@ -52,7 +56,7 @@ class CameraAgreement:
                 len(self._moves_ns) == STRAYS_WHILE_STANDING
                 and now_ns - self._moves_ns[0] < WINDOW_NS
             ):
-                self._stop(
+                self.disagree(
                     "sees things move while the belt seems to stand. Check the encoder.", now_ns
                 )
         return True
@@ -67,7 +71,7 @@ class CameraAgreement:
             # Over a shorter stretch it may be scenery that the locator is about to learn.
             far = abs(belt_mm - self._strays[0][1]) > 3 * self._items.max_length_mm
             if far and len(self._strays) >= STRAYS_WHILE_RUNNING:
-                self._stop(OUT_OF_STEP, now_ns)
+                self.disagree(OUT_OF_STEP, now_ns)
 
     def check_pace(self, sightings: list[Sighting], belt_mm: float, now_ns: int) -> None:
         """On a full belt some track lies under every sighting, so a wrong speed gives no strays."""
@@ -84,7 +88,7 @@ class CameraAgreement:
             self._slip_shares = [s for s in self._slip_shares if abs(s - 1) > STILL_SHARE]
         if len(self._slip_shares) >= SLIP_SAMPLES:
             if abs(median(self._slip_shares)) > MAX_SLIP_SHARE:
-                self._stop(OUT_OF_STEP, now_ns)
+                self.disagree(OUT_OF_STEP, now_ns)
             self._slip_shares.clear()
 
     def follow_slide(self, track: Track, sighting: Sighting, belt_mm: float, now_ns: int) -> None:
@@ -102,12 +106,14 @@ class CameraAgreement:
             return
         offset_mm = sighting.middle_mm - (shadow.head_mm + shadow.tail_mm) / 2
         usual_mm = median(self._offsets_mm) if len(self._offsets_mm) >= 5 else 0.0
-        track.slide(offset_mm - usual_mm)
+        if now_ns >= self.disagrees_until_ns:  # Or this may be another fruit altogether.
+            # An encoder is more exact than the camera's place, but a set speed is not.
+            track.slide(offset_mm - usual_mm * self._has_encoder)
         if track not in self._measured:
             self._measured.append(track)
             self._offsets_mm.append(offset_mm)
         if abs(usual_mm) > shortest_mm / 6:
-            self._stop(
+            self.disagree(
                 f"finds fruit {'behind' if usual_mm > 0 else 'ahead of'} where the photo-eye puts "
                 "them, so jets would miss. Check mm_per_pulse or the speed, then position_mm.",
                 now_ns,
@@ -116,6 +122,7 @@ class CameraAgreement:
     def _fruit_among(self, sightings: list[Sighting]) -> list[Sighting]:
         return [s for s in sightings if s.length_mm >= FRUIT_SHARE * self._items.min_length_mm]
 
-    def _stop(self, message: str, now_ns: int) -> None:
+    def disagree(self, message: str, now_ns: int) -> None:
         text = f"camera {self._camera.name!r} {message}"
+        self.disagrees_until_ns = now_ns + HOLD_NS
         self._alarms.flash(self._key, text, now_ns, stops_feed=True)

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
-from cropline_edge.config.conveyor import BeltCamera, BeltEjector, ItemsSection
+from cropline_edge.config.conveyor import BeltCamera, BeltEjector, ConveyorConfig, ItemsSection
 from cropline_hardware.motion.messages import Pulse
+
+# Passing messages between the processes, and their wake-ups.
+HANDOVER_MS = 40
 
 
 class Zone(NamedTuple):
@@ -30,7 +33,13 @@ def inset_mm(length_mm: float, items: ItemsSection) -> float:
 
     The cap makes it reach the middle of the first and last fruit when several touch.
     """
-    return min(length_mm / 4, 0.35 * items.min_length_mm)
+    return min(length_mm, items.min_length_mm) / 4
+
+
+def last_chance_mm(ejector: BeltEjector, config: ConveyorConfig) -> float:
+    """The position of an item's middle from which its route may no longer reach the ejector."""
+    lead_mm = config.belt.speed_mm_s * (HANDOVER_MS + ejector.open_lag_ms) / 1000
+    return ejector.position_mm - config.items.max_length_mm / 2 - lead_mm
 
 
 def pulse_for(head_mm: float, tail_mm: float, at: BeltEjector, items: ItemsSection) -> Pulse:

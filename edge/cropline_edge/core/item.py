@@ -4,11 +4,11 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 from cropline_edge.config.schema import END, Config
 from cropline_edge.core.grades import MISSING, Facts, Grade, Scheme
-from cropline_hardware.motion.messages import Outcome
+from cropline_hardware.motion.messages import Outcome, Unsure
 from cropline_hardware.units import MS
 from cropline_models.fusion import Decision, Prediction, fuse
 
@@ -164,8 +164,9 @@ class Item:
         problems = [view.problem for view in views if view.problem not in (None, "skipped")]
         uninspected, stopped = decision.verdict == "uninspected", outcome.failure == "stopped"
         fired = [e.outlet for e in config.ejectors_on(lane) if e.pin == outcome.fired_pin]
-        # Nobody knows where an item went whose pulse was cut short.
-        outlet = None if stopped or (fired and outcome.failure) else [*fired, END][0]
+        # Nobody knows where an item went whose pulse was cut short, or that a jet may have grazed.
+        unknown = stopped or outcome.failure in get_args(Unsure) or (fired and outcome.failure)
+        outlet = None if unknown else [*fired, END][0]
         fault = outcome.failure or ("too-late" if late and outlet == END else None)
         late |= fault == "too-late" or (uninspected and "late" in problems and not stopped)
         decided_ns = None if self.decided_at_ns is None else self.decided_at_ns - self.seen_at_ns

@@ -10,14 +10,18 @@ from typing import NamedTuple
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
 from cropline_edge.config.schema import END
 from cropline_edge.core.alarms import Alarms
-from cropline_edge.core.camera_agreement import CameraAgreement
-from cropline_edge.core.geometry import Zone, pulse_for, view_zones, zone_length_mm
+from cropline_edge.core.camera_agreement import OUT_OF_STEP, CameraAgreement
+from cropline_edge.core.geometry import Zone, last_chance_mm, pulse_for, view_zones, zone_length_mm
 from cropline_edge.core.item import Finished, Item, Rule, View
+from cropline_edge.core.jets import Jets
 from cropline_edge.core.lane_watch import LaneWatch
 from cropline_edge.core.photo_eye import PhotoEye
+from cropline_edge.core.slip import Slip
 from cropline_edge.core.track import Sighting, Track
 from cropline_edge.core.tracker import Tracker
-from cropline_hardware.motion.messages import EyeEdge, Outcome, Report, Route
+from cropline_edge.core.unseen import Unseen
+from cropline_edge.core.vouching import Vouching
+from cropline_hardware.motion.messages import EyeEdge, Flow, Outcome, Report, Route
 
 REROUTE_MM = 1.0
 # A rotten end can have the colour of the belt. What is left of the fruit must not pass for it.
@@ -36,6 +40,8 @@ class BeltItem(Item):
 
     @property
     def doubt(self) -> str | None:
+        if self.track.unseen:
+            return "unseen"
         return "double" if self.track.double else "cut-off" if self.track.growing else None
 
 
@@ -71,35 +77,61 @@ class Lane:
         self._tracker = Tracker(config.items, frame_mm, part_by_mm)
         self._eye = PhotoEye(eye, config.items) if eye else None
         self._agreements = {
-            camera.name: CameraAgreement(camera, number, config.items, alarms) for camera in cameras
+            camera.name: CameraAgreement(camera, number, config, alarms) for camera in cameras
         }
         self._zones = {camera.name: self._timed_zones(camera) for camera in cameras}
-        self._unseen_mm = max(camera.position_mm + camera.field_mm / 2 for camera in cameras)
+        self._out_of_sight_mm = max(camera.position_mm + camera.field_mm / 2 for camera in cameras)
         # In shadow mode there may be no ejector; the views then get a second of travel.
         self._gone_mm = max(
             (ejector.position_mm for ejector in self._ejectors.values()),
-            default=self._unseen_mm + config.belt.speed_mm_s,
+            default=self._out_of_sight_mm + config.belt.speed_mm_s,
         )
+        self._jets = Jets(config.ejectors_on(number), config.items)
+        # A trial aims no jet, so its speed may be a guess. A recording can't fail; it ends.
+        self._slip = None if config.belt.encoder or config.station.shadow else Slip(config.items)
+        self._vouching = Vouching(self._slip)
+        self._unseen = None
+        if not (eye or all(camera.recorded for camera in cameras)):
+            chances_mm = [last_chance_mm(each, config) for each in self._ejectors.values()]
+            deadline_mm = min(chances_mm, default=self._gone_mm - config.items.max_length_mm / 2)
+            self._unseen = Unseen(config.items, deadline_mm)
 
     def on_report(self, report: Report) -> list[Finished]:
         self._now_ns = report.at_ns
-        finished = []
+        if self._slip and not report.speed_mm_s:
+            self._slip.on_stop(report.belt_mm)
+        if self._out_of_step or (self._slip and self._slip.lost_at_a_stop(report.belt_mm)):
+            self._vouching.doubt({n: item.outlets[-1] for n, item in self.items.items()})
         for event in report.events:
-            if isinstance(event, Outcome) and event.item in self.items:
-                finished.append(self._finish(self.items.pop(event.item), event))
-                self._watch.on_record(finished[-1].record, report.at_ns)
+            if isinstance(event, Flow):
+                self._jets.add(event)
+            elif isinstance(event, Outcome) and event.item in self.items:
+                self._vouching.add(self._finish(self.items.pop(event.item), event), report)
             elif isinstance(event, EyeEdge) and self._eye and event.pin == self._eye.pin:
                 self._eye.edge(event.blocked, event.belt_mm)
         for shadow in self._eye.shadows(report.belt_mm) if self._eye else ():
             for track in self._tracker.shadowed(shadow, report.belt_mm):
                 self._update(track)
+        tracks = self._tracker.tracks
+        for stretch in self._unseen.sweep(report.belt_mm, tracks) if self._unseen else ():
+            self._watch.on_unseen(report.at_ns)
+            self._update(stretch)
+            if not stretch.growing:
+                del self._item_by_track[stretch]
         self._forget_before(report.belt_mm - self._gone_mm - self._config.items.max_length_mm)
-        self._watch.on_tracks(self._tracker.tracks, bool(self._eye and self._eye.stuck))
+        self._watch.on_tracks(tracks, bool(self._eye and self._eye.stuck))
+        finished = self._vouching.take(report.at_ns)
+        for each in finished:
+            self._watch.on_record(each.record, report.at_ns)
         return finished
+
+    @property
+    def _out_of_step(self) -> bool:
+        return any(self._now_ns < each.disagrees_until_ns for each in self._agreements.values())
 
     def abandon(self) -> list[Finished]:
         items, self.items = self.items.values(), {}
-        return [
+        return self._vouching.take_all() + [
             self._finish(item, Outcome(item.number, len(item.outlets) - 1, None, "stopped", None))
             for item in items
         ]
@@ -121,11 +153,16 @@ class Lane:
         agreement, now_ns = self._agreements[camera.name], self._now_ns
         if agreement.belt_stood(sightings, belt_mm, now_ns):
             return []
-        self._watch.on_look(belt_mm, camera.field_mm, now_ns)
+        if self._unseen and self._out_of_step:
+            self._unseen.distrust()
+        elif self._unseen:
+            self._unseen.on_look(camera, belt_mm)
         seen, stray = self._tracker.sighted(sightings, belt_mm)
         agreement.on_tracked(bool(seen), stray, belt_mm, now_ns)
-        if not self._config.station.shadow:  # A trial aims no jet, so its speed may be a guess.
+        if not self._config.station.shadow:
             agreement.check_pace(sightings, belt_mm, now_ns)
+        if self._slip and self._slip.too_great(camera.name, sightings, belt_mm):
+            agreement.disagree(OUT_OF_STEP, now_ns)
         requests = []
         for track, sighting in seen.items():
             agreement.follow_slide(track, sighting, belt_mm, now_ns)
@@ -189,18 +226,19 @@ class Lane:
         if outlet != END and not self._config.station.shadow:
             ejector = self._ejectors[outlet]
             pulse = pulse_for(track.head_mm, track.tail_mm, ejector, self._config.items)
-        gone_mm = track.tail_mm + self._gone_mm
+        gone_mm = track.tail_mm + self._gone_mm + self._jets.clearance_mm
         self._send(Route(item.number, len(item.outlets), pulse, gone_mm))
         item.outlets.append(outlet)
         item.routed_span_mm = track.head_mm, track.tail_mm
 
     def _finish(self, item: BeltItem, outcome: Outcome) -> Finished:
         track, refused = item.track, item.outlets[outcome.revision] != item.outlets[-1]
+        outcome = self._jets.checked(outcome, track)
         finished = item.finish(self._config, self.number, outcome, item.doubt, late=refused)
         finished.record.update(
             double=track.double,
             parted=track.parted,
-            found_by="photo-eye" if track.shadow else "camera",
+            found_by="photo-eye" if track.shadow else None if track.unseen else "camera",
             belt_mm=round(track.middle_mm, 1),
             length_mm=round(track.length_mm, 1),
         )
@@ -208,7 +246,7 @@ class Lane:
 
     def _forget_before(self, point_mm: float) -> None:
         """Drop tracks that are past every ejector and camera, so they can't be found again."""
-        point_mm -= max(self._unseen_mm - self._gone_mm, 0)
+        point_mm -= max(self._out_of_sight_mm - self._gone_mm, 0)
         tracks = self._tracker.tracks
         for track in [track for track in tracks if track.tail_mm < point_mm]:
             tracks.remove(track)

@@ -19,7 +19,6 @@ class LaneWatch:
         self._has_eye = config.eye_on(lane) is not None
         self._max_length_mm = config.items.max_length_mm
         self._uninspected = self._uninspected_since_ns = self._missed_by_eye = 0
-        self._looked_at_mm: float | None = None
 
     def on_record(self, record: Record, now_ns: int) -> None:
         if not self._uninspected:
@@ -32,7 +31,8 @@ class LaneWatch:
             message = f"{self._name}: every item is uninspected; the records give the reason"
             self._alarms.flash(f"uninspected:{self._name}", message, now_ns, stops_feed=True)
         if record["ejector_fault"] not in (None, "stopped"):
-            message = f"{self._name}: an item was not ejected ({record['ejector_fault']})"
+            what = "was not ejected" if record["outlet"] else "may have gone astray"
+            message = f"{self._name}: an item {what} ({record['ejector_fault']})"
             self._alarms.flash(f"ejector:{self._name}", message, now_ns)
         missed = self._has_eye and record["found_by"] == "camera"
         self._missed_by_eye = self._missed_by_eye + 1 if missed else 0
@@ -40,12 +40,9 @@ class LaneWatch:
         dead = self._missed_by_eye >= MISSED_BY_EYE_RUN
         self._alarms.set(f"photo-eye:{self._name}", message if dead else None)
 
-    def on_look(self, belt_mm: float, field_mm: float, now_ns: int) -> None:
-        unwatched = self._looked_at_mm is not None and belt_mm - self._looked_at_mm > field_mm / 2
-        self._looked_at_mm = max(belt_mm, self._looked_at_mm or belt_mm)
-        if unwatched and not self._has_eye:
-            message = f"{self._name}: frames were missing, so fruit may have passed unseen"
-            self._alarms.flash(f"unwatched:{self._name}", message, now_ns, stops_feed=True)
+    def on_unseen(self, now_ns: int) -> None:
+        message = f"{self._name}: the cameras lost the belt, so fruit may have passed unseen"
+        self._alarms.flash(f"unseen:{self._name}", message, now_ns, stops_feed=True)
 
     def on_tracks(self, tracks: Iterable[Track], eye_stuck: bool) -> None:
         longest_mm = JAM_LENGTHS * self._max_length_mm

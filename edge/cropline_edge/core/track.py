@@ -61,6 +61,7 @@ class Track:
         self.between_mm = (-math.inf, math.inf)
         self.necks_mm: deque[float] = deque(maxlen=12)  # Where cameras have lately seen two fruit.
         self.viewed = False
+        self.unseen = False  # A stretch of belt that nothing watched.
         self.fruit_sized = False  # In some sighting. A glint or a drip is smaller.
         self._items, self._longest_mm = items, items.max_length_mm * LENGTH_TOLERANCE
         self._least_fruit_mm = FRUIT_SHARE * items.min_length_mm
@@ -92,6 +93,11 @@ class Track:
                 if head_mm + self._least_fruit_mm <= glint_mm <= tail_mm - self._least_fruit_mm:
                     return True
         return 2 * sum(self._double_votes) > len(self._double_votes)
+
+    @property
+    def several(self) -> bool:
+        """It may be more than one fruit."""
+        return self.unseen or self.double
 
     def overlaps(self, other: Sighting | Shadow) -> bool:
         if other.head_mm >= self.tail_mm or other.tail_mm <= self.head_mm:

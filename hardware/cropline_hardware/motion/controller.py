@@ -24,7 +24,7 @@ from cropline_hardware.motion.messages import (
 )
 from cropline_hardware.motion.odometer import FedOdometer, odometer_for
 from cropline_hardware.motion.panel import Panel
-from cropline_hardware.motion.setup import Encoder, MotionSetup
+from cropline_hardware.motion.setup import MotionSetup
 from cropline_hardware.motion.stepper import Stepper
 from cropline_hardware.motion.valve import Valve
 from cropline_hardware.units import MS, Clock
@@ -49,8 +49,7 @@ class Controller:
         self._odometer = odometer_for(setup.belt, gpio, now_ns)
         self._panel = Panel(setup.panel, gpio, now_ns)
         valves = [Valve(valve, gpio, now_ns) for valve in setup.valves]
-        step_mm = setup.belt.mm_per_pulse if isinstance(setup.belt, Encoder) else 0.0
-        self._ejectors = Ejectors(valves, self._panel, clock, self._events.append, step_mm)
+        self._ejectors = Ejectors(valves, self._panel, clock, self._events.append, self._odometer)
         self._stepper = Stepper(setup.stepper, gpio, self._events.append) if setup.stepper else None
         self._min_speed_mm_s, self._report_at_ns = setup.min_speed_mm_s, now_ns
         self._forewarned = setup.forewarned

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cropline_hardware.motion.messages import Event, Failure, Outcome, Pulse, Route, Trip
+from cropline_hardware.motion.messages import Event, Failure, Flow, Outcome, Pulse, Route, Trip
+from cropline_hardware.motion.odometer import Odometer
 from cropline_hardware.motion.panel import Panel
 from cropline_hardware.motion.valve import Valve
 from cropline_hardware.units import MS, SECOND, Clock
@@ -12,7 +13,9 @@ from cropline_hardware.units import MS, SECOND, Clock
 DUE_NS = 20_000
 # An item that stands before its valve must get its jet as soon as the belt moves again.
 WATCH_EVERY_NS = 2 * MS
-HALF_JET_MM = 3.0
+# A flow that ends more than this too soon, as the belt braked during the valve's lag, is resumed.
+FELL_SHORT_MM = 3.0
+LAG_ERROR_SHARE = 0.05  # A valve's lag varies by this much.
 
 
 @dataclass
@@ -21,12 +24,13 @@ class Plan:
     failure: Failure | None = None
     blowing: bool = False
     lateness_ns: int | None = None  # Set when the valve first opens for this item.
-    middle_mm: float = 0.0  # Of its pulse, as of then.
-    interrupted: bool = False
+    over_at_ns: int | None = None  # Set when it closes at its end: when the flow will have ended.
 
-    def resume(self, from_mm: float, at_mm: float) -> None:
-        """The jet is off from a stop of the belt until it is seen to run, and the valve opens."""
-        self.interrupted |= from_mm + HALF_JET_MM < self.middle_mm < at_mm - HALF_JET_MM
+    def resume_from(self, pulse: Pulse, belt_mm: float) -> Pulse:
+        """The rest is due from here, even after rolling back."""
+        rest = pulse._replace(open_mm=max(pulse.open_mm, belt_mm))
+        self.route, self.blowing, self.over_at_ns = self.route._replace(pulse=rest), False, None
+        return rest
 
 
 class Ejectors:
@@ -36,11 +40,10 @@ class Ejectors:
         panel: Panel,
         clock: Clock,
         report: Callable[[Event], None],
-        step_mm: float,
+        odometer: Odometer,
     ) -> None:
-        """The belt may stand up to `step_mm` short of where it is reckoned to."""
         self._valves = {valve.setup.pin.number: valve for valve in valves}
-        self._panel, self._clock, self._report, self._step_mm = panel, clock, report, step_mm
+        self._panel, self._clock, self._report, self._odometer = panel, clock, report, odometer
         self._plans: dict[int, Plan] = {}
         self._now_ns, self._belt_mm, self._speed_mm_s = 0, 0.0, 0.0
 
@@ -60,7 +63,7 @@ class Ejectors:
         if route.revision == 0:
             in_time = self._in_time(route.pulse)
             self._plans[route.item] = Plan(route, None if in_time else "too-late")
-        elif plan := self._plans.get(route.item):
+        elif (plan := self._plans.get(route.item)) and plan.over_at_ns is None:
             old, new = plan.route.pulse, route.pulse
             if plan.lateness_ns is None and self._in_time(new):
                 plan.route, plan.failure = route, None
@@ -96,18 +99,25 @@ class Ejectors:
     def drive(self, wake_ns: int) -> int:
         """Open and close what is due. Return the next such time, if before `wake_ns`."""
         self._enforce_limits()
+        self._report_flows()
         wanted_pins = set()
         opening: list[tuple[Plan, int]] = []
         for plan in list(self._plans.values()):
             pulse = plan.route.pulse
+            if pulse and plan.over_at_ns is not None:
+                if self._now_ns < plan.over_at_ns:
+                    continue
+                if self._belt_mm >= pulse.close_mm - FELL_SHORT_MM:
+                    self._finish(plan)
+                    continue
+                pulse = plan.resume_from(pulse, self._belt_mm)
             if pulse is None or plan.failure:
                 if self._belt_mm >= plan.route.gone_mm:
                     self._finish(plan)
                 continue
             if self._speed_mm_s == 0:
-                if plan.blowing:  # It resumes from here, even after rolling back.
-                    rest = pulse._replace(open_mm=max(pulse.open_mm, self._belt_mm))
-                    plan.route, plan.blowing = plan.route._replace(pulse=rest), False
+                if plan.blowing:
+                    plan.resume_from(pulse, self._belt_mm)
                 if plan.lateness_ns is None and self._belt_mm > pulse.close_mm:
                     plan.failure = "too-late"
                 elif pulse.open_mm <= self._belt_mm < pulse.close_mm:
@@ -117,17 +127,15 @@ class Ejectors:
             if not plan.blowing and (open_in_ns := self._ns_to_run(open_mm)) > DUE_NS:
                 wake_ns = min(wake_ns, self._now_ns + open_in_ns)
                 continue
-            if plan.lateness_ns is not None and not plan.blowing:
-                plan.resume(pulse.open_mm - self._step_mm, pulse.open_mm - open_mm)
             close_in_ns = self._ns_to_run(self._mm_until_close(pulse))
             if plan.lateness_ns is not None and close_in_ns <= DUE_NS:
-                self._finish(plan)
+                lag_ns = round(self._valves[pulse.pin].setup.close_lag_s * SECOND)
+                plan.blowing, plan.over_at_ns = False, self._now_ns + lag_ns
                 continue
             plan.failure = self._refusal(plan, pulse, open_mm, close_in_ns)
             if plan.failure:
                 continue
             if plan.lateness_ns is None:
-                plan.middle_mm = (pulse.open_mm + pulse.close_mm) / 2
                 opening.append((plan, self._now_ns + self._ns_to_run(open_mm)))
             plan.blowing = True
             wanted_pins.add(pulse.pin)
@@ -135,9 +143,20 @@ class Ejectors:
         for pin, valve in self._valves.items():
             valve.drive(pin in wanted_pins, self._now_ns)
             wake_ns = min(wake_ns, valve.close_by_ns or wake_ns)
+            wake_ns = min(wake_ns, valve.lagging[0][0]) if valve.lagging else wake_ns
         for plan, due_ns in opening:
             plan.lateness_ns = max(self._clock() - due_ns, 0)
         return wake_ns
+
+    def _report_flows(self) -> None:
+        for pin, valve in self._valves.items():
+            while valve.lagging and valve.lagging[0][0] <= self._now_ns:
+                at_ns, on = valve.lagging.popleft()
+                since_mm = self._speed_mm_s * (self._now_ns - at_ns) / SECOND
+                least_mm, most_mm = self._odometer.bounds_mm(self._now_ns)
+                error_mm = LAG_ERROR_SHARE * valve.lag_s(on) * self._speed_mm_s
+                least_mm, most_mm = least_mm - since_mm - error_mm, most_mm - since_mm + error_mm
+                self._report(Flow(pin, on, least_mm, most_mm))
 
     def _refusal(
         self, plan: Plan, pulse: Pulse, open_mm: float, close_in_ns: int
@@ -156,5 +175,4 @@ class Ejectors:
         route = plan.route
         del self._plans[route.item]
         fired_pin = route.pulse.pin if route.pulse and plan.lateness_ns is not None else None
-        failure = plan.failure or ("interrupted" if plan.interrupted else None)
-        self._report(Outcome(route.item, route.revision, fired_pin, failure, plan.lateness_ns))
+        self._report(Outcome(route.item, route.revision, fired_pin, plan.failure, plan.lateness_ns))

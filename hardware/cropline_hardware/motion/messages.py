@@ -52,9 +52,8 @@ class Speed(NamedTuple):
 
 Command = Route | Heartbeat | Enable | Turn | Busy | Speed
 TurnResult = Literal["ok", "lost-steps", "no-home", "halted"]
-Failure = Literal[
-    "too-late", "not-enabled", "duty-limit", "on-time-limit", "interrupted", "stopped"
-]
+Unsure = Literal["interrupted", "grazed"]  # Vision finds these, from the flows.
+Failure = Literal["too-late", "not-enabled", "duty-limit", "on-time-limit", "stopped", Unsure]
 
 
 class EyeEdge(NamedTuple):
@@ -63,8 +62,17 @@ class EyeEdge(NamedTuple):
     belt_mm: float
 
 
+class Flow(NamedTuple):
+    """A valve's lag has passed, so its flow began or ended. The belt was between two readings."""
+
+    pin: int
+    on: bool
+    least_mm: float
+    most_mm: float
+
+
 class Outcome(NamedTuple):
-    """What was done with an item. Every registered item gets exactly one."""
+    """What was done with an item. Every registered item gets exactly one, after its flows."""
 
     item: int
     revision: int  # The route that was in force.
@@ -83,7 +91,7 @@ class Stopped(NamedTuple):
     result: TurnResult
 
 
-Event = EyeEdge | Outcome | Trip | Stopped
+Event = EyeEdge | Flow | Outcome | Trip | Stopped
 
 
 class Report(NamedTuple):

@@ -13,6 +13,10 @@ SPEED_WINDOW_NS = 10 * MS
 # The belt stands once three pulses are overdue, but never sooner or later than these.
 MIN_SILENCE_NS = 10 * MS
 MAX_SILENCE_NS = 500 * MS
+# The first pulse after a stop gives no speed, but a waiting jet can't spare the time for a second.
+STARTING_MM_S = 50
+# A contact does not change just as the belt does. The error lasts until the belt has sped up.
+CONTACT_ERROR_S, SPEEDING_UP_NS = 0.01, 250 * MS
 TREND_FIXES, MIN_TREND_S = 3, 0.1
 
 
@@ -23,6 +27,9 @@ class Odometer(Protocol):
 
     def belt_mm(self, at_ns: int) -> float: ...
 
+    def bounds_mm(self, at_ns: int) -> tuple[float, float]:
+        """Return the least and the most that the belt may have run."""
+
     def speed_mm_s(self, at_ns: int) -> float:
         """Return 0 for a belt that stands or runs backwards."""
 
@@ -32,7 +39,7 @@ class EncoderOdometer:
         self.pins: tuple[int, ...] = (encoder.pin.number,)
         self._mm_per_pulse = encoder.mm_per_pulse
         self._window: deque[tuple[int, int]] = deque()
-        self._count = self._counted_at_ns = 0
+        self._count = self._furthest_count = self._counted_at_ns = 0
         self._pulses_per_ns = 0.0
 
     def add(self, edge: Edge) -> None:
@@ -41,6 +48,11 @@ class EncoderOdometer:
 
     def belt_mm(self, at_ns: int) -> float:
         return (self._count + min(self._pulses_due(at_ns), 1.0)) * self._mm_per_pulse
+
+    def bounds_mm(self, at_ns: int) -> tuple[float, float]:
+        # A belt that is speeding up runs faster than its last pulses say, but not twice as fast.
+        further = min(2 * self._pulses_due(at_ns), 1.0) if len(self._window) > 1 else 1.0
+        return self._count * self._mm_per_pulse, (self._count + further) * self._mm_per_pulse
 
     def speed_mm_s(self, at_ns: int) -> float:
         silence_ns = at_ns - self._counted_at_ns
@@ -51,14 +63,17 @@ class EncoderOdometer:
 
     def _set_count(self, count: int, at_ns: int) -> None:
         window = self._window
-        if at_ns - self._counted_at_ns > MAX_SILENCE_NS or count < self._count:
+        stood = len(window) > 1 and not self.speed_mm_s(at_ns)
+        if stood or at_ns - self._counted_at_ns > MAX_SILENCE_NS or count < self._count:
             window.clear()
         if count >= self._count:  # A wheel that rocks on one edge must not seem to run.
             window.append((at_ns, count))
         while len(window) > 2 and at_ns - window[1][0] >= SPEED_WINDOW_NS:
             window.popleft()
         span_ns = at_ns - window[0][0] if window else 0
-        self._pulses_per_ns = (count - window[0][1]) / span_ns if span_ns else 0.0
+        starting = STARTING_MM_S / SECOND / self._mm_per_pulse * (count > self._furthest_count)
+        self._pulses_per_ns = (count - window[0][1]) / span_ns if span_ns else starting
+        self._furthest_count = max(self._furthest_count, count)
         self._count, self._counted_at_ns = count, at_ns
 
     def _pulses_due(self, at_ns: int) -> float:
@@ -108,6 +123,11 @@ class TimedOdometer:
         run_s = max(at_ns - self._changed_at_ns, 0) / SECOND
         return self._changed_at_mm + self.speed_mm_s(at_ns) * run_s
 
+    def bounds_mm(self, at_ns: int) -> tuple[float, float]:
+        steady = self._running and at_ns - self._changed_at_ns > SPEEDING_UP_NS
+        error_mm = 0.0 if steady else self._set_mm_s * CONTACT_ERROR_S
+        return self.belt_mm(at_ns) - error_mm, self.belt_mm(at_ns) + error_mm
+
     def speed_mm_s(self, at_ns: int) -> float:
         return self._set_mm_s if self._running else 0.0
 
@@ -142,6 +162,9 @@ class FedOdometer:
             self._belt_mm += self._velocity_mm_s(at_ns) * (at_ns - self._summed_at_ns) / SECOND
             self._summed_at_ns = at_ns
         return self._belt_mm
+
+    def bounds_mm(self, at_ns: int) -> tuple[float, float]:
+        return self.belt_mm(at_ns), self.belt_mm(at_ns)
 
     def speed_mm_s(self, at_ns: int) -> float:
         sure = bool(self._recent) and self._recent[-1].sure

@@ -1,5 +1,6 @@
 """One output, with the limits that hold whatever it is asked to do."""
 
+from collections import deque
 from typing import Literal
 
 from cropline_hardware.gpio import Gpio
@@ -15,6 +16,8 @@ class Valve:
         self.setup = setup
         self.resting = False
         self.close_by_ns: int | None = None  # None while closed.
+        self.lagging: deque[tuple[int, bool]] = deque()
+        """When each of its latest changes will reach the nozzle, and whether it opens."""
         self._gpio = gpio
         self._heat_ns = 0.0
         self._heat_at_ns = now_ns
@@ -32,7 +35,11 @@ class Valve:
         self.drive(False, now_ns)
         return "duty-limit" if self.resting else "on-time-limit"
 
+    def lag_s(self, opening: bool) -> float:
+        return self.setup.open_lag_s if opening else self.setup.close_lag_s
+
     def drive(self, wanted: bool, now_ns: int) -> None:
         if wanted != (self.close_by_ns is not None):
             self._gpio.write(self.setup.pin.number, wanted)
+            self.lagging.append((now_ns + round(self.lag_s(wanted) * SECOND), wanted))
             self.close_by_ns = now_ns + self.setup.max_on_ns if wanted else None

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cropline_edge.config.sprayer import Nozzle, SprayerConfig
+from cropline_edge.core.spans import Span, without
 from cropline_edge.core.sprayer.path import Pose
 from cropline_edge.core.sprayer.plants import Plant
-from cropline_edge.core.sprayer.spans import Span, without
 from cropline_hardware.motion.messages import Pulse
 
 # From the last report until a route has reached the motion process.

@@ -4,21 +4,23 @@ import itertools
 
 from cropline_edge.config.schema import END
 from cropline_edge.config.sprayer import MM_S_PER_KM_H, SprayerConfig
+from cropline_edge.core.flows import Flows
 from cropline_edge.core.item import Finished, Rule, View
 from cropline_edge.core.rig import Core, an_input
+from cropline_edge.core.spans import Span
 from cropline_edge.core.sprayer.aim import Aim, Shot
 from cropline_edge.core.sprayer.coverage import Coverage
 from cropline_edge.core.sprayer.globe import Globe
 from cropline_edge.core.sprayer.path import Path
 from cropline_edge.core.sprayer.plants import Plant, match, outlet_for
-from cropline_edge.core.sprayer.spans import Span
-from cropline_hardware.motion.messages import Outcome, Report, Route
+from cropline_hardware.motion.messages import Flow, Outcome, Report, Route
 from cropline_models.plant_box import PlantBox
 
 # A plant may seem to move by this much of the travel between two frames: tall ones always do.
 SLIP_SHARE, MIN_SLACK_MM = 0.3, 30.0
 # Reversing by less than this can't have brought the machine onto new ground.
 ROLL_BACK_MM = 500.0
+HALF_FAN_MM = 3.0  # Along the track.
 
 
 class Boom(Core):
@@ -31,6 +33,7 @@ class Boom(Core):
         self.plants: list[Plant] = []
         self._aim = Aim(config)
         self._nozzles = {nozzle.pin: nozzle for nozzle in config.ejector}
+        self._flows = {pin: Flows(HALF_FAN_MM) for pin in self._nozzles}
         self._min_speed_mm_s = config.travel.min_speed_km_h * MM_S_PER_KM_H
         self._rear_mm = min(nozzle.x_mm for nozzle in config.ejector)
         self._numbers, self._route_numbers = itertools.count(1), itertools.count(1)
@@ -48,7 +51,9 @@ class Boom(Core):
         spraying = allowed and may_spray and report.speed_mm_s >= self._min_speed_mm_s
         self._speed_mm_s = report.speed_mm_s if spraying else self._speed_mm_s
         for event in report.events:
-            if isinstance(event, Outcome) and event.item in self._routes:
+            if isinstance(event, Flow):
+                self._flows[event.pin].add(event)
+            elif isinstance(event, Outcome) and event.item in self._routes:
                 self._on_outcome(event)
         self._nearest_mm = min(self._nearest_mm, report.belt_mm)
         if report.belt_mm > self._furthest_mm:
@@ -181,10 +186,13 @@ class Boom(Core):
     def _on_outcome(self, outcome: Outcome) -> None:
         route, plant = self._routes.pop(outcome.item)
         plant.routes.remove(outcome.item)
-        plant.outcomes.append(outcome)
         if outcome.fired_pin is not None and route.pulse:
             span = route.pulse.open_mm, route.pulse.close_mm
             self.coverage.sprayed(self._nozzles[outcome.fired_pin], span, self._speed_mm_s)
+            middle_mm = sum(span) / 2
+            if not self._flows[outcome.fired_pin].surely_covered((middle_mm - 1, middle_mm + 1)):
+                outcome = outcome._replace(failure=outcome.failure or "interrupted")
+        plant.outcomes.append(outcome)
 
     def _retire(self, plants: list[Plant], even_if_short: bool) -> list[Finished]:
         finished = [self._finish(plant) for plant in plants if plant.confirmed]

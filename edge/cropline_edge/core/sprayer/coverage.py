@@ -4,10 +4,10 @@ from collections import defaultdict, deque
 
 from cropline_edge.config.sprayer import Nozzle, SprayerConfig
 from cropline_edge.core.item import Record
+from cropline_edge.core.spans import Span, without
 from cropline_edge.core.sprayer.globe import Globe
 from cropline_edge.core.sprayer.path import Path
 from cropline_edge.core.sprayer.plants import Plant
-from cropline_edge.core.sprayer.spans import Span, without
 
 STRIP_MM = 2000.0
 MAX_SHAPES = 200  # So that a record fits in a message.

@@ -1,4 +1,4 @@
-"""Stretches of a nozzle's track, as pairs of odometer readings."""
+"""Stretches of belt or ground, as pairs of odometer readings."""
 
 from collections.abc import Iterable
 
