@@ -26,7 +26,7 @@ from cropline_models.measure.view import Settings, label_picture
 from studio import SEPAL_GREEN, Camera, Fruit, on_a_stand, photograph, towards, unit
 
 STAND, SMALL = Pose(0.4, 300), {"size_px": (260, 260), "rays_a_pixel": 1}
-ORANGE, BROWN = (0, 140, 255), (20, 40, 70)
+ORANGE, BROWN, CORK = (0, 140, 255), (20, 40, 70), (85, 130, 160)
 
 
 @pytest.fixture
@@ -120,6 +120,37 @@ def test_18_green_sepals_are_no_defect_but_a_dark_patch_of_their_size_is(measure
     opposite = (towards(0), 110), (towards(180), 110)
     pictures = on_a_stand(Fruit(70, blemishes=opposite), 4, camera=SMALL)
     assert measure(*pictures, pose=STAND).spot_count == 2
+
+
+def tomato(*places_px, core=CORK, rim=(40, 65, 105), skin=(30, 60, 210)):
+    bgr = disc(colour=skin)
+    for place_px in places_px:
+        cv2.circle(cv2.circle(bgr, place_px, 20, rim, -1), place_px, 14, core, -1)
+    return bgr
+
+
+@pytest.mark.parametrize(
+    ("look", "spots"),
+    [
+        ({}, 0),
+        ({"core": BROWN}, 1),  # Rot.
+        ({"core": (170, 185, 190)}, 1),  # Mould on rot.
+        ({"skin": (60, 200, 190)}, 1),  # A bull's-eye rot, browner than the skin.
+    ],
+)
+def test_18_a_stem_scar_is_no_defect_but_rot_of_its_size_is(measure, look, spots):
+    bgr = tomato((220, 140), **look)
+    assert measure(bgr).spot_count == spots
+    assert label_picture(bgr)[140, 237] == 3 - spots
+
+
+def test_18_a_fruit_has_one_scar_and_rot_opposite_it_counts(measure):
+    scarred, plain = tomato((200, 150)), tomato()
+    assert measure(tomato((170, 150), (235, 150))).spot_count == 1
+    assert measure(scarred, scarred, plain, plain).spot_count == 1
+    assert measure(scarred, tomato((200, 150), core=BROWN)).spot_count == 1
+    # From the side, its core may not show.
+    assert measure(scarred, tomato((250, 150), core=BROWN), turn_deg=30).spot_count == 0
 
 
 def test_18_a_masks_model_says_what_is_defect_and_what_is_stem_end(measure):
@@ -338,6 +369,11 @@ def test_real_lemons_also_when_overexposed(real_data):
 def test_18_the_stem_of_a_real_lemon_is_no_defect(real_data):
     views = sorted(real_data.glob("lemons-on-stand/images/lemon03/*"))
     assert Bench(Pose(0.25), Settings()).measure(views).figures["spot_count"] == 0
+
+
+def test_18_the_scar_of_a_real_tomato_is_no_defect(real_data):
+    view = real_data / "tomatoes/train/fresh/tomato06-t29/2.jpg"  # The scar is 140 mm².
+    assert Bench(Pose(0.3), Settings()).measure([view]).figures["spot_area_mm2"] < 25
 
 
 def test_the_manual_explains_every_figure(pytestconfig):

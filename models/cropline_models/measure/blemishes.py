@@ -14,6 +14,7 @@ from cropline_models.measure.view import Skin
 # Fruit are not balls, and they slip, so two views place one spot this far apart.
 SLACK_RAD = math.radians(10)
 END_RAD, LARGEST_END_RAD = math.radians(20), math.radians(24)
+SCAR_SLACK_RAD = 2 * END_RAD
 # At a steeper slant, shade passes for a spot. A view that faces the place overrules it.
 DOUBTFUL_RAD = math.radians(50)
 # Matching takes the square of the spots' number in time, and a station's loop waits for it.
@@ -77,7 +78,7 @@ class Blemishes(NamedTuple):
 def blemishes_of(layout: Layout, specks: list[list[Patch]]) -> Blemishes:
     if not (layout.spots or specks):
         return Blemishes([], 0.0)
-    left = ~_stem_ends(layout)
+    left = ~(_stem_ends(layout) | _at_scar(layout))
     if specks:  # A spot in one view can be a speck in the next, so each keeps to its own skin.
         areas_mm2 = _pieced_mm2(layout, np.flatnonzero(left))
         for view, patches in enumerate(specks):
@@ -111,6 +112,27 @@ def _stem_ends(layout: Layout) -> Array:
     unseen_rad = layout.radii_rad * [not spot.whole for spot in layout.spots]
     at_end = off_rad < END_RAD + unseen_rad
     return np.asarray(at_end & (layout.radii_rad < LARGEST_END_RAD))
+
+
+def _at_scar(layout: Layout) -> Array:
+    """Flag the spots that are the stalk's scar. A second one elsewhere is a blemish.
+
+    Nothing is excused opposite it, as blossom-end rot lies there.
+    """
+    scars = np.array(
+        [spot is layout.skins[n].scar for n, spot in zip(layout.views, layout.spots, strict=True)],
+        bool,
+    )
+    if not scars.any():
+        return scars
+    apart_rad = _angles(layout.middles[scars], layout.middles)
+    # Views that show the scar may disagree on its place. Any other spot must lie right on it.
+    same = (apart_rad < SCAR_SLACK_RAD) & scars
+    same = same[same.sum(axis=1).argmax()]
+    on_it = (
+        layout.matches[same] & (layout.gaps_rad[same] < 0) & (layout.radii_rad < LARGEST_END_RAD)
+    )
+    return np.asarray(same | on_it.any(axis=0))
 
 
 def _areas_mm2(layout: Layout, group: Array) -> list[float]:

@@ -1,6 +1,6 @@
 """Tells a stem end or a calyx from a blemish, in one view and with no model.
 
-It takes a sign: a stem, green sepals, or a star's shape. A plain dark patch stays a blemish.
+It takes a sign: a stem, green sepals, a star or a scar. A plain dark patch stays a blemish.
 """
 
 import cv2
@@ -8,11 +8,12 @@ import numpy as np
 
 from cropline_models.masks import Mask
 from cropline_models.measure.pixels import Array, filled, grown, outlines_of
+from cropline_models.measure.scars import find_scar
 from cropline_models.measure.spots import HALO, NORMAL, SPOT
 from cropline_models.measure.stems import green_in
 from cropline_models.pictures import Bgr
 
-STEM_END = 4
+STEM_END, SCAR = 4, 5
 # Shares of the fruit's diameter.
 SMALLEST_END, LARGEST_END, LARGEST_SEPALS, STEM_REACH = 0.04, 0.33, 0.6, 0.06
 SEPALS = slice(4, 7)
@@ -21,7 +22,7 @@ _BEARINGS = np.linspace(-np.pi, np.pi, 40, endpoint=False)
 
 
 def mark_stem_ends(bgr: Bgr, regions: Mask, stems_px: list[Array]) -> None:
-    """Turn the spots that are stem ends into STEM_END, and green peel into NORMAL."""
+    """Turn the spots that are stem ends into STEM_END or SCAR, and green peel into NORMAL."""
     outlines = outlines_of((regions == SPOT).view(np.uint8))
     diameter_px = np.sqrt(4 * cv2.countNonZero(regions) / np.pi)
     outlines = [each for each in outlines if _across_px(each) >= SMALLEST_END * diameter_px]
@@ -29,6 +30,7 @@ def mark_stem_ends(bgr: Bgr, regions: Mask, stems_px: list[Array]) -> None:
         return
     green = green_in(bgr)
     green_skin = cv2.mean(green, (regions == NORMAL).view(np.uint8))[0] > 85
+    has_end = False
     for outline in outlines:
         x, y, width, height = cv2.boundingRect(outline)
         box = np.s_[y : y + height, x : x + width]
@@ -43,10 +45,19 @@ def mark_stem_ends(bgr: Bgr, regions: Mask, stems_px: list[Array]) -> None:
             size <= LARGEST_END and (at_stem or _is_star(outline))
         ):
             regions[box][spot > 0] = STEM_END
-            near = grown((regions == STEM_END).view(np.uint8), round(STEM_REACH * diameter_px))
-            regions[(regions == HALO) & (near > 0)] = NORMAL
+            has_end = True
         elif leafy:
             regions[box][(spot & green[box]) > 0] = NORMAL
+    if has_end:
+        _clear_halo(regions, STEM_END, diameter_px)
+    elif (scar := find_scar(bgr, regions, diameter_px)) is not None:
+        regions[(filled([scar], regions) > 0) & (regions == SPOT)] = SCAR
+        _clear_halo(regions, SCAR, diameter_px)
+
+
+def _clear_halo(regions: Mask, end: int, diameter_px: float) -> None:
+    near = grown((regions == end).view(np.uint8), round(STEM_REACH * diameter_px))
+    regions[(regions == HALO) & (near > 0)] = NORMAL
 
 
 def _across_px(outline: Array) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from cropline_models import masks
 from cropline_models.masks import Mask
 from cropline_models.measure.colour import colour_of
-from cropline_models.measure.ends import STEM_END, mark_stem_ends
+from cropline_models.measure.ends import SCAR, STEM_END, mark_stem_ends
 from cropline_models.measure.outline import find_item
 from cropline_models.measure.pixels import Array, box_of, fitted, picked, reduced
 from cropline_models.measure.pose import Pose, ball_scale, flat_scale, sight_of
@@ -23,9 +23,9 @@ from cropline_models.pictures import Bgr
 COLOUR_CELLS = 48
 LEAST_STRETCH = 0.002
 POWER_BY_UNIT = {"mm": 1, "mm2": 2}
-# For background, normal skin, spot, halo and stem end.
+# For background, normal skin, spot, halo, stem end and scar.
 MASK_LABELS = np.array(
-    [masks.BACKGROUND, masks.ITEM, masks.DEFECT, masks.ITEM, masks.STEM_END], np.uint8
+    [masks.BACKGROUND, masks.ITEM, masks.DEFECT, masks.ITEM, *[masks.STEM_END] * 2], np.uint8
 )
 
 
@@ -47,6 +47,7 @@ class Skin:
     spots: list[Patch] = field(default_factory=list)
     halo: Patch | None = None
     ends: list[Array] = field(default_factory=list)  # Where a stem or calyx was recognised.
+    scar: Patch | None = None  # It stays among the spots until all views are in.
 
 
 class Measured(NamedTuple):
@@ -89,15 +90,16 @@ def measure_view(
     ends_px = (
         [] if labels is not None else stems_px + [p.mean(0) for p in _parts(regions, STEM_END)]
     )
-    halo_px = cv2.findNonZero((regions == HALO).view(np.uint8))
+    scar = _patch(globe, regions, SCAR)
     skin = Skin(
         pose,
         sight.aim,
         globe.reach_rad,
         globe.outline_mm2,
-        _spots(globe, regions, settings.min_spot_mm),
-        None if halo_px is None else globe.patch(halo_px.reshape(-1, 2)),
+        _spots(globe, regions, settings.min_spot_mm) + ([scar] if scar else []),
+        _patch(globe, regions, HALO),
         list(globe.place(np.array(ends_px))[0]) if ends_px else [],
+        scar,
     )
     return Measured(figures, skin)
 
@@ -172,6 +174,11 @@ def _parts(regions: Mask, label: int) -> list[Array]:
     numbers = cv2.connectedComponents(marked)[1][pixels[:, 1], pixels[:, 0]]
     stops = np.cumsum(np.bincount(numbers)[1:-1])
     return sorted(np.split(pixels[numbers.argsort(kind="stable")], stops), key=len, reverse=True)
+
+
+def _patch(globe: Globe, regions: Mask, label: int) -> Patch | None:
+    marked = (regions == label).view(np.uint8)
+    return globe.patch(cv2.findNonZero(marked).reshape(-1, 2)) if cv2.countNonZero(marked) else None
 
 
 def _spots(globe: Globe, regions: Mask, min_spot_mm: float) -> list[Patch]:
