@@ -239,6 +239,18 @@ def test_faded_skin_is_a_blemish_unless_it_is_glare_or_ground_colour(
     assert found.spot_area_mm2 == approx(counts * math.pi * radius_px**2, rel=0.1)
 
 
+@pytest.mark.parametrize(
+    ("colour", "radius_px"), [((200, 205, 200), 12), ((90, 130, 165), 18), ((150, 150, 150), 45)]
+)
+def test_a_pale_mark_on_dark_fruit_counts_but_its_glare_does_not(measure, colour, radius_px):
+    rows, columns = np.ogrid[:300, :400]
+    glare = 160 * np.exp(-((columns - 160) ** 2 + (rows - 105) ** 2) / 200)
+    bgr = (disc(100, (45, 25, 50)) + glare[..., None]).clip(0, 255).astype(np.uint8)
+    assert measure(bgr).spot_count == 0
+    found = measure(cv2.circle(bgr, (210, 160), radius_px, colour, -1))
+    assert (found.spot_count, found.spot_area_mm2) == (1, approx(math.pi * radius_px**2, rel=0.1))
+
+
 def test_brown_rot_is_found_where_it_runs_into_shade(measure):
     bgr = cv2.circle(disc(100, (60, 180, 150)), (200, 185), 28, (30, 55, 95), -1)
     shade = 1 - 0.55 * np.exp(-np.square((np.arange(300) - 205) / 25))

@@ -12,6 +12,7 @@ import numpy as np
 
 from cropline_models.masks import Mask
 from cropline_models.measure.faded import GLARE_LEVEL, LEAST_VIVID, PLAIN_HUES, faded_patches
+from cropline_models.measure.pale import pale_marks
 from cropline_models.measure.pixels import (
     Array,
     filled,
@@ -60,6 +61,10 @@ def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mas
     skin = picked(inner, small)
     if cv2.countNonZero(skin) < LEAST_CELLS:
         return np.zeros_like(inner), np.zeros_like(inner)
+    if (pale := None if flat else pale_marks(bgr, inner, small, skin)) is not None:
+        # Beside a pale mark, sound skin would pass for dark.
+        inner = inner & (1 - grown(pale, 2))
+        skin = max(skin & (1 - grown(picked(pale, small), 1)), skin, key=_is_enough)
     light = _light_on(small, max(shrunk(skin, 1), skin, key=_is_enough))
     hue, saturation, value = cv2.split(cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV))
     usual_hue, usual_saturation, usual_value = light.usual_hsv
@@ -91,6 +96,8 @@ def discoloured(bgr: Bgr, inner: Mask, flat: bool, contrast: float) -> tuple[Mas
         spots |= _sharp(bgr, inner, opened(failed & brown), contrast, usual_value)
     if (faded := faded_patches(square, saturation, inner)) is not None:
         spots |= filled(_without_specks(faded), inner)
+    if pale is not None:
+        spots |= pale
     return spots, under(light.local, 1 - contrast / 2) if cv2.countNonZero(spots) else strong
 
 

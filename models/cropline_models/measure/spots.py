@@ -24,8 +24,8 @@ def find_regions(
 ) -> Mask:
     """Return 0 outside the mask of 0 and 1, and NORMAL, SPOT or HALO inside.
 
-    A spot is darker than the skin by `contrast`, grey or faded; on a green leaf, yellow to brown.
-    Given `spots`, such as a model's, only their halo is added.
+    A spot is darker than the skin by `contrast`, grey, faded or pale; on a green leaf, yellow to
+    brown. Given `spots`, such as a model's, only their halo is added.
     """
     regions, box = mask.astype(np.uint8), box_of(mask.view(np.uint8))
     if not regions.any():
