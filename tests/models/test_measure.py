@@ -27,6 +27,7 @@ from studio import SEPAL_GREEN, Camera, Fruit, on_a_stand, photograph, towards, 
 
 STAND, SMALL = Pose(0.4, 300), {"size_px": (260, 260), "rays_a_pixel": 1}
 ORANGE, BROWN, CORK = (0, 140, 255), (20, 40, 70), (85, 130, 160)
+GREEN = 40, 140, 60
 
 
 @pytest.fixture
@@ -125,7 +126,7 @@ def test_18_green_sepals_are_no_defect_but_a_dark_patch_of_their_size_is(measure
 def tomato(*places_px, core=CORK, rim=(40, 65, 105), skin=(30, 60, 210)):
     bgr = disc(colour=skin)
     for place_px in places_px:
-        cv2.circle(cv2.circle(bgr, place_px, 20, rim, -1), place_px, 14, core, -1)
+        cv2.circle(cv2.circle(bgr, place_px, 20, rim, -1), place_px, 17, core, -1)
     return bgr
 
 
@@ -141,7 +142,14 @@ def tomato(*places_px, core=CORK, rim=(40, 65, 105), skin=(30, 60, 210)):
 def test_18_a_stem_scar_is_no_defect_but_rot_of_its_size_is(measure, look, spots):
     bgr = tomato((220, 140), **look)
     assert measure(bgr).spot_count == spots
-    assert label_picture(bgr)[140, 237] == 3 - spots
+    assert label_picture(bgr)[140, 239] == 3 - spots
+
+
+@pytest.mark.parametrize("aside_deg", [0, 6, 12])
+def test_18_glare_does_not_make_a_scar_of_rot(measure, aside_deg):
+    fruit = Fruit(70, (190, 40, 35), ((towards(aside_deg, 9), 250),))
+    found = measure(*on_a_stand(fruit, 1, camera=SMALL), pose=STAND)
+    assert found.spot_area_mm2 == approx(250, rel=0.15)
 
 
 def test_18_a_fruit_has_one_scar_and_rot_opposite_it_counts(measure):
@@ -219,6 +227,41 @@ def test_a_long_fruit_is_round_and_may_not_run_off_the_picture(measure):
         measure(potato(110))
 
 
+def swept(radii_px, colour, sag_px=0):
+    """What a ball covers as it moves across the picture and changes size."""
+    bgr = np.full((900, 1200, 3), 245, np.uint8)
+    for along in np.linspace(-1, 1, 300):
+        radius_px = np.interp(along, np.linspace(-1, 1, len(radii_px)), radii_px)
+        reach_px = 500 - max(radii_px) * 2
+        middle_px = 600 + reach_px * along, 450 + 3 * sag_px * (along**2 - 0.5)
+        cv2.circle(bgr, np.int32(middle_px), round(3 * radius_px), colour, -1)
+    return cv2.resize(bgr, (400, 300), interpolation=cv2.INTER_AREA)
+
+
+@pytest.mark.parametrize(
+    ("radii_px", "colour", "sag_px", "shape"),
+    [
+        ((30, 30), GREEN, 0, "round"),  # A cucumber.
+        ((8, 26, 30, 30, 26, 8), (60, 205, 230), 60, "round"),  # A banana.
+        ((72, 58, 44, 36), (60, 175, 150), 0, "round"),  # A pear.
+        ((1, 18, 28, 28, 18, 1), GREEN, 0, "flat"),  # A willow leaf.
+        ((1, 45, 60, 45, 1), GREEN, 0, "flat"),
+    ],
+)
+def test_long_and_blunt_things_are_fruit(measure, radii_px, colour, sag_px, shape):
+    found = measure(swept(radii_px, colour, sag_px))
+    assert (found.shape, found.spot_count) == (shape, 0)
+
+
+@pytest.mark.parametrize(("radius_px", "apart_px"), [(80, 156), (80, 130), (50, 122)])
+def test_fruit_that_touch_are_refused(measure, radius_px, apart_px):
+    bgr = cv2.circle(disc(80, middle_px=(120, 150)), (120 + apart_px, 150), radius_px, ORANGE, -1)
+    for flat in (None, False):
+        with pytest.raises(InputError, match="items that touch"):
+            measure(bgr, flat=flat)
+    assert measure(bgr, flat=True).length_mm == approx(80 + apart_px + radius_px, abs=2)
+
+
 def test_a_fruit_with_a_flat_foot_is_whole_in_a_tight_crop(measure):
     assert measure(disc()[50:236, 100:301]).max_diameter_mm == approx(200, abs=2)
 
@@ -267,7 +310,7 @@ def test_a_12_megapixel_photo(measure, radius_px):
 def test_a_leaf_on_a_sheet_of_paper_with_a_spot_and_its_halo(measure):
     bgr = np.full((450, 600, 3), (40, 60, 90), np.uint8)
     bgr[40:410, 50:550] = 245
-    cv2.ellipse(bgr, (300, 220), (160, 60), 30, 0, 360, (40, 140, 60), -1)
+    cv2.ellipse(bgr, (300, 220), (160, 60), 30, 0, 360, GREEN, -1)
     cv2.circle(bgr, (300, 220), 20, (40, 190, 180), -1)
     cv2.circle(bgr, (300, 220), 12, (30, 70, 120), -1)
     found = measure(bgr, pose=Pose(0.5))

@@ -10,10 +10,10 @@ from cropline_models.masks import Mask
 from cropline_models.measure.cards import Correction
 from cropline_models.measure.chart import without_chart
 from cropline_models.measure.gauge import Gauge, is_cut_off
+from cropline_models.measure.kinds import looks_flat, looks_like_several
 from cropline_models.measure.names import MAX_FIELD_BY_DISTANCE
 from cropline_models.measure.outline import Found
 from cropline_models.measure.pose import Pose, X, Y
-from cropline_models.measure.stems import looks_flat
 from cropline_models.measure.view import Settings
 from cropline_models.model import Model
 from cropline_models.pictures import Bgr, read_picture
@@ -68,6 +68,11 @@ class Bench:
         if is_cut_off(found):
             raise InputError(
                 f"{path} cuts the item off at its edge, so its size is unknown. Show all of it."
+            )
+        if not self.flat and looks_like_several(found.mask):
+            raise InputError(
+                f"{path} seems to show items that touch, which would measure as one. Move them "
+                "apart. If it is one lobed leaf, give --shape flat."
             )
         centre_px = (bgr.shape[1] - 1) / 2, (bgr.shape[0] - 1) / 2
         found = found._replace(bgr=found.bgr.copy())  # So that the whole picture can be freed.

@@ -100,6 +100,12 @@ def depths(mask: Array) -> Array:
     return cv2.distanceTransform(framed(mask, 1), cv2.DIST_L2, cv2.DIST_MASK_5)[1:-1, 1:-1]
 
 
+def beyond_circle(centres: Array, radius_px: float) -> Array:
+    """How far each pixel is from all that a circle covers as its middle moves over `centres`."""
+    others = (centres == 0).view(np.uint8)
+    return np.asarray(cv2.distanceTransform(others, cv2.DIST_L2, cv2.DIST_MASK_5) - radius_px)
+
+
 def local_mean(picture: Array, mask: Array, side_px: int) -> Array:
     """The mean colour of the mask's pixels near each pixel. Black where there are none."""
     size = side_px, side_px

@@ -15,7 +15,8 @@ from cropline_models.pictures import Bgr
 SMALLEST_SCAR, LARGEST_SCAR, GAP = 0.12, 0.33, 0.02
 MIN_ASPECT = 0.33
 # Rings of samples, a tenth of the patch's radius apart.
-CORE, RIM, COLLAR, BEYOND = slice(0, 6), slice(4, 12), slice(11, 16), slice(13, 16)
+CORE, INSIDE_RIM, RIM = slice(0, 6), slice(5, 9), slice(4, 12)
+COLLAR, BEYOND = slice(11, 16), slice(13, 16)
 MAX_OFF_FRUIT, MAX_SPOTTED, MAX_CORE_GAIN = 0.1, 0.03, 1.5
 RIM_SHARE, LEAST_RINGED = 0.9, 0.6  # Of the brightness on either side, and of the way round.
 CORE_HUES_DEG, LEAST_CORE_SATURATION = (15, 75), 0.25
@@ -47,8 +48,11 @@ def _is_scar(bgr: Bgr, regions: Mask, places: Array) -> bool:
     grey = cv2.cvtColor(colours, cv2.COLOR_BGR2GRAY)
     core = np.sort(grey[CORE], axis=None)
     beside = np.minimum(grey[COLLAR].max(axis=0), core[len(core) * 85 // 100])
-    if np.count_nonzero(grey[RIM].min(axis=0) < RIM_SHARE * beside) < LEAST_RINGED * len(beside):
+    rim = grey[RIM].min(axis=0)
+    if np.count_nonzero(rim < RIM_SHARE * beside) < LEAST_RINGED * len(rim):
         return False
+    if np.median(rim) > RIM_SHARE * np.median(grey[INSIDE_RIM]):
+        return False  # Glare lights the middle of a dark patch, but a true rim is a thin line.
     if core[len(core) // 2] > MAX_CORE_GAIN * grey[COLLAR].mean():
         return False  # A scuff on dark skin.
     labels = cv2.remap(regions, places, None, cv2.INTER_NEAREST)

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from cropline_models.masks import Mask
+from cropline_models.measure.kinds import looks_flat
 from cropline_models.measure.pixels import box_of, framed, grown, opened, shrunk
 from cropline_models.measure.skin import discoloured
-from cropline_models.measure.stems import looks_flat
 from cropline_models.pictures import Bgr
 
 NORMAL, SPOT, HALO = 1, 2, 3

@@ -6,14 +6,20 @@ import cv2
 import numpy as np
 
 from cropline_models.masks import Mask
-from cropline_models.measure.pixels import Array, depths, filled, largest_part, outlines_of
+from cropline_models.measure.pixels import (
+    Array,
+    beyond_circle,
+    depths,
+    filled,
+    largest_part,
+    outlines_of,
+)
 from cropline_models.pictures import Bgr
 
 # Lengths are shares of the radius of the largest circle inside the outline.
 ROLLING_RADIUS = 0.22
 LEAST_REACH, LEAST_STEM_REACH, LEAST_STALK_REACH = 0.04, 0.12, 0.3
 MAX_STALK_WIDTH = 0.11
-MAX_ELLIPSE_MISFIT, MIN_ROUND_ASPECT = 0.055, 0.6
 
 
 class Body(NamedTuple):
@@ -33,7 +39,7 @@ def without_stems(mask: Mask, *, flat: bool = False) -> Body:
     inner_px = float(depth.max())
     rolling_px = ROLLING_RADIUS * inner_px
     centres = largest_part((depth > rolling_px).view(np.uint8))
-    reach = cv2.distanceTransform(1 - centres, cv2.DIST_L2, cv2.DIST_MASK_5) - rolling_px
+    reach = beyond_circle(centres, rolling_px)
     thick = mask & (reach <= 0.75)
     core = max(outlines_of(thick), key=len)
     body, stems_px = mask.copy(), []
@@ -43,7 +49,7 @@ def without_stems(mask: Mask, *, flat: bool = False) -> Body:
         if reach_px < max((LEAST_STALK_REACH if flat else LEAST_REACH) * inner_px, 2.5):
             continue
         area = cv2.contourArea(piece) + len(piece) / 2
-        base_px = piece[reaches < 2.5, 0].mean(axis=0)
+        base_px = piece[reaches <= max(2.5, reaches.min()), 0].mean(axis=0)
         near = core[np.hypot(*(core[:, 0] - base_px).T) < 2 * rolling_px + reach_px]
         if (
             not len(near)
@@ -56,19 +62,6 @@ def without_stems(mask: Mask, *, flat: bool = False) -> Body:
         if reach_px > LEAST_STEM_REACH * inner_px and area > 2 * reach_px:
             stems_px.append(base_px)
     return Body(largest_part(body), stems_px)
-
-
-def looks_flat(bgr: Bgr, mask: Mask) -> bool:
-    """Without their stems, fruit are ellipses. Leaves are pointed, lobed, or slim and green."""
-    outline = max(outlines_of(without_stems(mask).mask), key=len)
-    if len(outline) < 5:
-        return False
-    (x, y), axes_px, turn_deg = cv2.fitEllipse(outline)
-    turn = cv2.getRotationMatrix2D((0, 0), turn_deg, 2)[:, :2]
-    radii = np.hypot(*((outline[:, 0] - (x, y)) @ turn.T / np.maximum(axes_px, 1)).T)
-    misfit = np.abs(radii - 1).mean()
-    slim = min(axes_px) < MIN_ROUND_ASPECT * max(axes_px)
-    return bool(misfit > MAX_ELLIPSE_MISFIT or (slim and cv2.mean(green_in(bgr), mask)[0] > 64))
 
 
 def green_in(bgr: Bgr) -> Array:

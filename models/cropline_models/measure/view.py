@@ -11,12 +11,13 @@ from cropline_models import masks
 from cropline_models.masks import Mask
 from cropline_models.measure.colour import colour_of
 from cropline_models.measure.ends import SCAR, STEM_END, mark_stem_ends
+from cropline_models.measure.kinds import looks_flat
 from cropline_models.measure.outline import find_item
 from cropline_models.measure.pixels import Array, box_of, fitted, picked, reduced
 from cropline_models.measure.pose import Pose, ball_scale, flat_scale, sight_of
 from cropline_models.measure.shape import shape_of, spread_of
 from cropline_models.measure.spots import CONTRAST, HALO, NORMAL, SPOT, find_regions, spot_figures
-from cropline_models.measure.stems import looks_flat, without_stems
+from cropline_models.measure.stems import without_stems
 from cropline_models.measure.surface import Globe, Patch
 from cropline_models.pictures import Bgr
 
