@@ -13,6 +13,7 @@ from cropline_models.errors import InputError
 from cropline_models.importing import Options, import_model
 from cropline_models.importing.settings import SCALES
 from cropline_models.pictures import read_picture
+from cropline_models.training.plan import Asked
 
 SKINS = {"good": (40, 70, 200), "mouldy": (130, 140, 120), "unripe": (40, 170, 110)}
 NAMES = list(SKINS)
@@ -88,7 +89,7 @@ def adopt(tmp_path, skins):
     def run(model, data=skins, force=False, **options):
         (tmp_path / "theirs.onnx").write_bytes(model.SerializeToString())
         files = tmp_path / "theirs.onnx", data, tmp_path / "ours.onnx"
-        return import_model(*files, Options(**options), force=force), load(files[2])
+        return import_model(*files, Options(**options), Asked(), force=force), load(files[2])
 
     return run
 
@@ -321,4 +322,4 @@ def test_the_command(cropline, skins, tmp_path):
         (skins / "good/1.png", "not an ONNX"),
     ]:
         with pytest.raises(InputError, match=message):
-            import_model(path, skins, tmp_path / "again.onnx", Options())
+            import_model(path, skins, tmp_path / "again.onnx", Options(), Asked())

@@ -13,7 +13,7 @@ from cropline_models.calibration import Rule
 from cropline_models.info import HeldOut
 from cropline_models.training import train
 from cropline_models.training.backbone import random_weights
-from cropline_models.training.plan import make_plan
+from cropline_models.training.plan import Asked, make_plan
 from cropline_models.training.report import render_report
 
 MARKUP = "<b>rot & co"
@@ -53,7 +53,7 @@ def test_field_case_5_the_report_shows_what_eight_views_cost(model_path, data):
     held_out = HeldOut(good=good, bad=[[[views[0][0] + 3]] for views in good])
     changes = {"held_out": held_out, "rule": Rule(8, max_good_lost=0.05)}
     info = cropline_models.load(model_path).info.model_copy(update=changes)
-    plan = make_plan(data)
+    plan = make_plan(data, Asked())
     report = render_report("m.onnx", info, plan, np.eye(3, dtype="f")[plan.labels])
     one, eight = (re.search(f"<tr><th>{views}</th>(.*?)</tr>", report)[1] for views in (1, 8))
     assert re.findall("<td>([0-9.]+)%", one)[0] == "2.0"

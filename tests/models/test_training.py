@@ -9,7 +9,7 @@ from cropline_models.evaluation import evaluate
 from cropline_models.inspection import Inspector
 from cropline_models.training import train
 from cropline_models.training.backbone import folder_weights, random_weights
-from cropline_models.training.plan import make_plan
+from cropline_models.training.plan import Asked, make_plan
 
 pytestmark = pytest.mark.usefixtures("rough_heat_map")
 
@@ -56,9 +56,18 @@ def test_validation_is_not_fooled_by_pictures_of_the_same_fruit(tmp_path, save):
 
 
 def test_groups_follow_the_captured_part_and_span_classes(data):
-    groups = make_plan(data, group_by=r"^1?([01])\.").groups
+    groups = make_plan(data, Asked(group_by=r"^1?([01])\.")).groups
     assert [n for n, group in enumerate(groups) if group == groups[0]] == [0, 10, 14, 24, 28, 38]
     assert len(set(groups)) == 2 + 30
+
+
+def test_a_group_that_the_test_part_has_is_not_trained_on(data, fruit, save, tmp_path):
+    shutil.copytree(data, tmp_path / "split/train")
+    save(tmp_path / "split/test/good/10.png", fruit())
+    plan = make_plan(tmp_path / "split", Asked(group_by=r"^1?([01])\."))
+    assert len(plan.items) == 42 - 6
+    assert not {"0.png", "10.png"} & {item.name for item in plan.items}
+    assert plan.notes == ["Items left out because the test part has their group: 6."]
 
 
 def no_weights():

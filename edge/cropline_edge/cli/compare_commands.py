@@ -177,7 +177,7 @@ def fit(
     from cropline_models.classical.signature import Signature
     from cropline_models.classical.signature_file import read_signature
     from cropline_models.classical.survey import choose_preparation
-    from cropline_models.training.plan import make_plan
+    from cropline_models.training.plan import Asked, make_plan
     from cropline_models.training.saving import check_output
 
     if features == ["network"]:
@@ -195,16 +195,9 @@ def fit(
         method, extractor = read_signature(signature)
         signature_commands.note_unknown(method.extras, "since a line has only the picture")
     with progress_bars() as progress:
-        plan = make_plan(
-            data,
-            good=good or (),
-            group_by=group_by,
-            views=views,
-            k=1 if k is None else k,
-            max_good_lost=max_good_lost,
-            max_bad_passed=max_bad_passed,
-            progress=progress,
-        )
+        budgets = max_good_lost, max_bad_passed
+        asked = Asked(tuple(good or ()), group_by, views, 1 if k is None else k, *budgets)
+        plan = make_plan(data, asked, progress)
         extractor = extractor or Extractor(names, choose_preparation(plan.paths, mask, clean or ()))
         info = fit_model(plan, output, extractor, method, progress)
     print_trained(info, output, as_json)

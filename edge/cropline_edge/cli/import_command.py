@@ -92,24 +92,14 @@ def import_(
 ) -> None:
     """Make a model of an ONNX classifier, and check its settings on labelled pictures."""
     from cropline_models.importing import Options, import_model
+    from cropline_models.training.plan import Asked
 
     choices: dict[str, Any] = {"layout": layout, "channels": channels, "crop": crop}
     options = Options(
         classes=classes, size=size, scale=scale, mean=mean, std=std, crop_pct=crop_pct, **choices
     )
+    budgets = max_good_lost, max_bad_passed
+    asked = Asked(tuple(good or ()), group_by, views, 1 if k is None else k, *budgets)
     with progress_bars() as progress:
-        imported = import_model(
-            model,
-            data,
-            output,
-            options,
-            good=good or (),
-            force=force,
-            progress=progress,
-            group_by=group_by,
-            views=views,
-            k=1 if k is None else k,
-            max_good_lost=max_good_lost,
-            max_bad_passed=max_bad_passed,
-        )
+        imported = import_model(model, data, output, options, asked, force=force, progress=progress)
     print_trained(imported.info, output, as_json, imported.fields() if as_json else imported.rows())

@@ -12,7 +12,7 @@ from cropline_models.dataset import has_good, match_class, read_dataset
 from cropline_models.errors import InputError
 from cropline_models.grouping import group
 from cropline_models.progress import Progress, quiet
-from cropline_models.training.plan import Plan, make_plan
+from cropline_models.training.plan import Asked, Plan, make_plan
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def plan_labels(
     labels = [item.label for item in read_dataset(data)]
     if not has_good(labels, good):
         good = [max(dict.fromkeys(labels), key=labels.count)]
-    return make_plan(data, good=good, group_by=group_by, progress=progress)
+    return make_plan(data, Asked(tuple(good), group_by), progress)
 
 
 def read_split(

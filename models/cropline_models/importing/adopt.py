@@ -1,11 +1,10 @@
 """From another tool's classifier and labelled pictures to a checked, calibrated model file."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -35,7 +34,7 @@ from cropline_models.pictures import map_pictures, read_picture
 from cropline_models.progress import Progress, quiet
 from cropline_models.runtime import Session
 from cropline_models.training.finish import write_model
-from cropline_models.training.plan import Plan, make_plan
+from cropline_models.training.plan import Asked, Plan, make_plan
 from cropline_models.training.ridge import Floats
 from cropline_models.training.saving import check_output
 
@@ -50,13 +49,12 @@ def import_model(
     data: Path,
     output: Path,
     options: Options,
+    asked: Asked,
     *,
-    good: Iterable[str] = (),
     force: bool = False,
     progress: Progress = quiet,
-    **planning: Any,
 ) -> Imported:
-    """Write a model to `output` and a report beside it. `planning` is as for `make_plan`."""
+    """Write a model to `output` and a report beside it."""
     source = read_source(model)
     if output.exists() and output.samefile(model):
         raise InputError(f"{output} is the model to import. Give the new one another name with -o.")
@@ -68,7 +66,7 @@ def import_model(
     spread = items[:: max(len(items) // _PROBED_PICTURES, 1)]
     probed = [read_picture(item.views[0], settings.side_px) for item in spread]
     answer = find_answer(source, settings, probed, names, origin)
-    plan = _plan(_relabel(items, names, origin), names, good, planning | {"progress": progress})
+    plan = _plan(_relabel(items, names, origin), names, asked, progress)
     check_output(output)
     if items == read_test_part(data):
         notes.append(f"The threshold is set on the part of {as_text(data)} that evaluate scores.")
@@ -119,15 +117,13 @@ def _relabel(items: Sequence[Item], names: Sequence[str], origin: str) -> list[I
     return [replace(item, label=known[item.label] or item.label) for item in items]
 
 
-def _plan(
-    items: Sequence[Item], names: Sequence[str], asked: Iterable[str], planning: dict[str, Any]
-) -> Plan:
+def _plan(items: Sequence[Item], names: Sequence[str], asked: Asked, progress: Progress) -> Plan:
     """The model may know classes that have no pictures here."""
     present = {item.label for item in items}
-    good = choose_good(names, asked)
+    good = choose_good(names, asked.good)
     if present <= set(good) or present.isdisjoint(good):
         raise InputError(f"the classes with pictures are all good, or all bad. {_COLLECT}")
-    plan = make_plan(items, good=present.intersection(good), **planning)
+    plan = make_plan(items, asked._replace(good=tuple(present.intersection(good))), progress)
     return replace(plan, classes=tuple(names), good=good)
 
 

@@ -20,7 +20,7 @@ from cropline_models.info import UNUSUAL
 from cropline_models.masked_data import DEFECTIVE, SOUND, MaskedData, read_masked
 from cropline_models.pictures import list_folders
 from cropline_models.progress import Progress
-from cropline_models.training.plan import MIN_ITEMS, Asked, Plan, join_copies
+from cropline_models.training.plan import MIN_ITEMS, Asked, Plan, keep_apart
 
 MIN_GOOD_ONLY_ITEMS = 8
 GOOD_ONLY_MAX_LOST = 0.02
@@ -50,7 +50,7 @@ def plan_good_only(data: Path, asked: Asked, progress: Progress) -> Plan:
     groups = group(items, asked.group_by)
     plan = Plan(items, (name, UNUSUAL), (name,), groups, asked.rule(items), notes, good)
     test_part = [] if flat else [item for item in read_test_part(data) if item.label in good]
-    return _joined(data, plan, test_part, progress)
+    return _kept_apart(data, plan, test_part, asked, progress)
 
 
 def plan_masks(data: Path, asked: Asked, progress: Progress) -> tuple[Plan, MaskedData]:
@@ -67,7 +67,7 @@ def plan_masks(data: Path, asked: Asked, progress: Progress) -> tuple[Plan, Mask
             test_part = read_masked(data, "test", asked.good).items
     groups = group(items, asked.group_by)
     plan = Plan(items, (SOUND, DEFECTIVE), (SOUND,), groups, asked.rule(items), masked.notes)
-    return _joined(data, plan, test_part, progress), masked
+    return _kept_apart(data, plan, test_part, asked, progress), masked
 
 
 def _require(data: Path, items: list[Item], least: int, remedy: str) -> None:
@@ -77,8 +77,10 @@ def _require(data: Path, items: list[Item], least: int, remedy: str) -> None:
         )
 
 
-def _joined(data: Path, plan: Plan, test_part: list[Item], progress: Progress) -> Plan:
-    plan = join_copies(plan, test_part, progress)
+def _kept_apart(
+    data: Path, plan: Plan, test_part: list[Item], asked: Asked, progress: Progress
+) -> Plan:
+    plan = keep_apart(plan, test_part, asked.group_by, progress)
     if len(set(plan.groups)) < 2:
         raise InputError(
             f"the items of {data} are all copies, or all in one group, so none can be held out. "

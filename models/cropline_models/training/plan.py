@@ -1,7 +1,7 @@
 """What will be trained, checked before any long work starts."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -30,12 +30,12 @@ _GOOD_ONLY = "With no bad items yet, train with --good-only."
 class Asked(NamedTuple):
     """The options that every method has."""
 
-    good: tuple[str, ...]
-    group_by: str | None
-    views: int | None
-    k: int
-    max_good_lost: float | None
-    max_bad_passed: float | None
+    good: tuple[str, ...] = ()
+    group_by: str | None = None
+    views: int | None = None
+    k: int = 1
+    max_good_lost: float | None = None
+    max_bad_passed: float | None = None
 
     def rule(self, items: Sequence[Item]) -> Rule:
         usual = statistics.median_high(len(item.views) for item in items)
@@ -96,17 +96,7 @@ class Plan:
         return np.array([[scorer.log_odds(row) for row in shown.tolist()] for shown in logits])
 
 
-def make_plan(
-    data: Path | Sequence[Item],
-    *,
-    good: Iterable[str] = (),
-    group_by: str | None = None,
-    views: int | None = None,
-    k: int = 1,
-    max_good_lost: float | None = None,
-    max_bad_passed: float | None = None,
-    progress: Progress = quiet,
-) -> Plan:
+def make_plan(data: Path | Sequence[Item], asked: Asked, progress: Progress = quiet) -> Plan:
     if isinstance(data, Path) and list_pictures(data) and not list_folders(data):
         raise InputError(f"{data} has no class folders, only pictures. {_COLLECT} {_GOOD_ONLY}")
     items, source = (read_dataset(data), data) if isinstance(data, Path) else (data, "the data")
@@ -116,18 +106,25 @@ def make_plan(
             f"{source} has only the class {classes[0]}, and training needs good and bad. {_COLLECT}"
             f" {_GOOD_ONLY}"
         )
-    rule = Asked((), group_by, views, k, max_good_lost, max_bad_passed).rule(items)
-    plan = Plan(items, classes, choose_good(classes, good), group(items, group_by), rule)
-    _require_enough(plan, source, f"--group-by '{group_by}' puts")
-    plan = join_copies(plan, read_test_part(data) if isinstance(data, Path) else [], progress)
-    _require_enough(
-        plan, f"{source}, without copies of its test part,", "copies of one picture put"
-    )
+    good, groups = choose_good(classes, asked.good), group(items, asked.group_by)
+    plan = Plan(items, classes, good, groups, asked.rule(items))
+    _require_enough(plan, source, f"--group-by '{asked.group_by}' puts")
+    test_part = read_test_part(data) if isinstance(data, Path) else []
+    plan = keep_apart(plan, test_part, asked.group_by, progress)
+    _require_enough(plan, f"{source}, without what its test part has,", "copies of one picture put")
     return plan
 
 
-def join_copies(plan: Plan, test_part: Sequence[Item], progress: Progress) -> Plan:
-    """Put copies in one group, and leave out the items that the test part has a copy of."""
+def keep_apart(
+    plan: Plan, test_part: Sequence[Item], group_by: str | None, progress: Progress
+) -> Plan:
+    """Put copies in one group, and leave out the items whose copy or group the test part has."""
+    groups = group([*test_part, *plan.items], group_by)
+    tested = set(groups[: len(test_part)])
+    kept = [number not in tested for number in groups[len(test_part) :]]
+    if left_out := kept.count(False):
+        note = f"Items left out because the test part has their group: {left_out}."
+        plan = replace(plan.only(kept), notes=[*plan.notes, note])
     copies = find_copies(plan.items, test_part, progress)
     group_by_item = dict(zip(plan.items, plan.groups, strict=True))
     groups = merge_groups(copies.groups, [group_by_item[item] for item in copies.items])
@@ -139,7 +136,7 @@ def _require_enough(plan: Plan, source: Path | str, what_groups: str) -> None:
         if len(groups) < MIN_ITEMS:
             raise InputError(
                 f"{source} has too few {side} items: {len(groups)}, where the least is {MIN_ITEMS}."
-                f" {_COLLECT}"
+                f" {_COLLECT} A folder within a class's folder is one item."
             )
         if len(set(groups)) == 1:
             raise InputError(

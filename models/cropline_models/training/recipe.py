@@ -54,13 +54,11 @@ def train(
     elif method == "masks" and isinstance(source, Path):
         fit = partial(fit_masks, *plan_masks(source, asked, progress))
     elif method == "quick":
-        plan = make_plan(source, **asked._asdict(), progress=progress)
-        fit = partial(fit_quick, plan, extract=extract)
+        fit = partial(fit_quick, make_plan(source, asked, progress), extract=extract)
     elif method == "deep":
         from cropline_models.training.deep import fit_deep
 
-        plan = make_plan(source, **asked._asdict(), progress=progress)
-        fit = partial(fit_deep, plan, teacher=teacher)
+        fit = partial(fit_deep, make_plan(source, asked, progress), teacher=teacher)
     else:
         raise ValueError(f"there is no method {method!r} for this data")
     weights = backbone() if callable(backbone) else backbone
