@@ -80,3 +80,21 @@ def test_real_lemons_are_known_from_an_empty_belt_and_other_crops(
     assert passed("lemons/test/good") >= 0.9
     others = ["lemons/empty", "citrus-leaves/test/healthy", "weeds/test/no_weed"]
     assert [passed(folder) for folder in others] == [0, 0, 0]
+
+
+@pytest.mark.usefixtures("rough_heat_map")
+def test_bare_ground_does_not_pass_for_a_healthy_leaf(real_data, thinned, real_backbone, tmp_path):
+    train(thinned("bean-leaves", 3), tmp_path / "m.onnx", backbone=folder_weights(real_backbone))
+    model = cropline_models.load(tmp_path / "m.onnx")
+    views = [model.classify(read_picture(p)) for p in list_pictures(real_data / "lemons/empty")]
+    assert "pass" not in {fuse([view], 0.5).verdict for view in views}
+
+
+@pytest.mark.usefixtures("rough_heat_map")
+def test_a_noisy_camera_costs_no_good_leaf(real_data, thinned, real_backbone, tmp_path):
+    train(thinned("citrus-leaves", 2), tmp_path / "m.onnx", backbone=folder_weights(real_backbone))
+    model, random = cropline_models.load(tmp_path / "m.onnx"), np.random.default_rng(0)
+    leaves = map(read_picture, list_pictures(real_data / "citrus-leaves/test/healthy"))
+    noisy = [np.uint8(random.normal(leaf, 5).clip(0, 255)) for leaf in leaves]
+    verdicts = [fuse([model.classify(leaf)], model.threshold(1)).verdict for leaf in noisy]
+    assert verdicts.count("pass") >= 0.9 * len(verdicts)

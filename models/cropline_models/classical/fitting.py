@@ -18,7 +18,7 @@ from cropline_models.errors import InputError
 from cropline_models.info import OUTPUT_NAME, Crop, ModelInfo
 from cropline_models.progress import Progress, quiet
 from cropline_models.training.finish import write_model
-from cropline_models.training.foreign import add_foreignness
+from cropline_models.training.foreign import Familiar
 from cropline_models.training.graph import FEATURES_NAME, Graph
 from cropline_models.training.head import choose_gain
 from cropline_models.training.plan import Plan
@@ -67,13 +67,14 @@ def fit_model(
     logits = graph.add("Mul", f"classifier/{SCORES_NAME}", float(gain))
     model = graph.output(graph.name(logits, OUTPUT_NAME, (1, classes)))
     looks = appearance.appearances(plan.paths, extractor.preparation, progress)
-    foreign = add_foreignness(graph, pick(appearance.COLUMNS), looks, plan)
+    familiar = Familiar(looks, plan)
+    familiar.add_to(graph, pick(appearance.COLUMNS))
     return write_model(
         output,
         plan,
         model,
         gain * held_out,
-        foreign=foreign[:, :1],
+        foreign=familiar.strays,
         method="classical",
         backbone=f"{'+'.join(features)} with {name}",
         crop=Crop(side_px=SIDE_PX),

@@ -14,7 +14,7 @@ from cropline_models.pictures import map_pictures, read_picture
 from cropline_models.progress import Progress
 from cropline_models.runtime import Session
 from cropline_models.training.augment import MAX_SHOWINGS, showings
-from cropline_models.training.foreign import add_foreignness
+from cropline_models.training.foreign import Familiar
 from cropline_models.training.graph import FEATURES_NAME, Graph
 from cropline_models.training.plan import Plan
 
@@ -44,8 +44,9 @@ def learn_familiar(
 
     rows = map_pictures(describe, list(enumerate(paths)), "Learning the product", progress)
     table = np.asarray(np.fromiter(rows, (np.float32, (count, width)), len(paths)), np.float32)
-    graph = Graph(model)
-    return add_foreignness(graph, as_row(graph, tensor), table, plan)[:, :1]
+    graph, familiar = Graph(model), Familiar(table, plan)
+    familiar.add_to(graph, as_row(graph, tensor))
+    return familiar.strays
 
 
 def _find_features(

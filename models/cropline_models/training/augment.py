@@ -9,6 +9,7 @@ import numpy as np
 from cropline_models.crop import to_square
 from cropline_models.masks import Mask
 from cropline_models.pictures import Bgr
+from cropline_models.training.camera import through_a_camera
 
 MAX_SHOWINGS = 8
 
@@ -21,8 +22,8 @@ _GLARE = (1.2, 1.9)
 def showings(picture: Bgr, side_px: int, count: int, seed: int, first: int = 0) -> Iterator[Bgr]:
     """Network inputs for one picture: first as it is, then in turns and mirror images.
 
-    The mirror images get another size, another exposure and a sliver of belt, like crops on the
-    line. Texture statistics would otherwise take a softer picture for another surface.
+    The mirror images get another size, exposure and camera, and a sliver of belt, like crops on
+    the line. Texture statistics would otherwise take a softer picture for another surface.
     """
     random = np.random.default_rng(seed)
     square = to_square(picture, side_px)
@@ -34,6 +35,7 @@ def showings(picture: Bgr, side_px: int, count: int, seed: int, first: int = 0) 
         if mirrored:
             shown = to_square(_as_on_the_line(source, _SIZES_PX[turns], random), side_px)
             shown = cast(Bgr, cv2.flip(cv2.convertScaleAbs(shown, alpha=exposures[turns]), 1))
+            shown = through_a_camera(shown, random)
         for _ in range(turns):
             shown = cast(Bgr, cv2.rotate(shown, cv2.ROTATE_90_CLOCKWISE))
         yield shown

@@ -57,10 +57,10 @@ def write_model(
 ) -> ModelInfo:
     """`held_out_logits` are the plan's pictures by showings by classes.
 
-    `foreign` is what `add_foreignness` gave, if the graph has that output.
+    `foreign` marks the strays of a `Familiar`, if the graph has one.
     """
     if foreign is None:
-        foreign = np.zeros(held_out_logits.shape[:2], bool)
+        foreign = np.zeros(len(held_out_logits), bool)
     test_input = graph_input(crop, extractor)(self_test_picture(crop.side_px))
     held_out, validation = _validate(plan, held_out_logits, foreign)
     info = ModelInfo(
@@ -93,7 +93,7 @@ def _validate(plan: Plan, logits: Floats, foreign: NDArray[np.bool_]) -> tuple[H
     good, bad = plan.good_and_bad(tables)
     # A good item with a foreign view is lost at any threshold. Bad items get no such credit.
     for table, views in zip(good, plan.good_and_bad(plan.by_item(foreign))[0], strict=True):
-        table[views.T] = FOREIGN_LOG_ODDS
+        table[:, views] = FOREIGN_LOG_ODDS
     held_out = HeldOut(good=[t.tolist() for t in good], bad=[t.tolist() for t in bad])
     return held_out, Validation(
         items=len({item.views for item in plan.items}),  # A stand-in is no further item.
@@ -106,7 +106,7 @@ def _validate(plan: Plan, logits: Floats, foreign: NDArray[np.bool_]) -> tuple[H
 
 
 def _name_strays(plan: Plan, foreign: NDArray[np.bool_]) -> list[str]:
-    strays = np.flatnonzero(foreign.any(axis=1) & (plan.by_picture(plan.is_bad) == 0))
+    strays = np.flatnonzero(foreign & (plan.by_picture(plan.is_bad) == 0))
     return [
         f"Good pictures that are nothing like the rest, and count as lost: {len(strays)}, such as "
         f"{as_text(plan.paths[first])}."

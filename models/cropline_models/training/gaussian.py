@@ -60,12 +60,14 @@ class Gaussian:
         return graph.add("Sqrt", graph.add("Abs", graph.add("Sub", whole, forgiven)))
 
 
-def held_out_distances(table: Floats, folds: NDArray[np.intp], axis_count: int) -> Floats:
-    """For pictures by showings: the distance from a Gaussian of the other folds' pictures."""
-    distances = np.empty(table.shape[:2], np.float32)
+def held_out_distances(
+    table: Floats, among: NDArray[np.intp], folds: NDArray[np.intp], axis_count: int
+) -> Floats:
+    """For some pictures, by showings: the distance from a Gaussian of those in other folds."""
+    distances = np.empty((len(among), table.shape[1]), np.float32)
     for fold in np.unique(folds):
-        gaussian = Gaussian(some_pictures(table, np.flatnonzero(folds != fold)), axis_count)
+        gaussian = Gaussian(some_pictures(table, among[folds != fold]), axis_count)
         inside = np.flatnonzero(folds == fold)
         for part in np.array_split(inside, 1 + len(inside) // 256):
-            distances[part] = gaussian.distance(table[part])
+            distances[part] = gaussian.distance(table[among[part]])
     return distances

@@ -34,7 +34,8 @@ def fit_good_only(plan: Plan, weights: Weights, progress: Progress) -> Fitted:
         held_out.append(extract_features(inside, trunk, progress, _SIGNS_NAME, len(paths)))
     table = np.concatenate(held_out)[np.argsort(np.argsort(folds, kind="stable"))]
     means = table[..., 1:]
-    signs = np.stack([table[..., 0], np.log(held_out_distances(means, folds, _AXES) + 1e-6)], -1)
+    distances = held_out_distances(means, np.arange(len(paths)), folds, _AXES)
+    signs = np.stack([table[..., 0], np.log(distances + 1e-6)], -1)
     middle, upper = np.quantile(signs, [0.5, _QUANTILE], axis=(0, 1))
     gains = -_MEDIAN_LOG_ODDS / np.maximum(upper - middle, 1e-3)
     # Together they label as few good views unusual as the default budget loses.

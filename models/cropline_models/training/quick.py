@@ -11,7 +11,7 @@ from cropline_models.training.backbone import Weights
 from cropline_models.training.embedding import Embedding
 from cropline_models.training.features import Extract, extract_features
 from cropline_models.training.finish import Fitted
-from cropline_models.training.foreign import add_foreignness
+from cropline_models.training.foreign import Familiar
 from cropline_models.training.graph import FEATURES_NAME
 from cropline_models.training.head import fit_head
 from cropline_models.training.heat import add_heat
@@ -34,16 +34,16 @@ def fit_head_on(
 ) -> Fitted:
     """`judged` marks the items whose labels the trunk has not seen, if it has seen any."""
     features = extract(plan.paths, trunk, progress)
-    means = features[:, :, : trunk.shapes[MEANS_NAME][1]]
-    foreign = add_foreignness(trunk, MEANS_NAME, means, plan)
+    familiar = Familiar(features[:, :, : trunk.shapes[MEANS_NAME][1]], plan)
     embedding = Embedding(features)
     judged = judged or [True] * len(plan.items)
     head = fit_head(features, embedding, plan, judged, progress)
     logits = embedding.add_head(trunk, FEATURES_NAME, head.kernel, head.bias)
     trunk.output(trunk.name(logits, OUTPUT_NAME, (1, len(plan.classes))))
+    familiar.add_to(trunk, MEANS_NAME)
     add_heat(trunk, plan, progress)
     kept = plan.by_picture(judged) > 0
-    return Fitted(plan.only(judged), trunk, head.held_out_logits[kept], foreign[kept])
+    return Fitted(plan.only(judged), trunk, head.held_out_logits[kept], familiar.strays[kept])
 
 
 def view_labels(plan: Plan, weights: Weights, progress: Progress) -> NDArray[np.intp]:

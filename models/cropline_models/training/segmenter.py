@@ -17,7 +17,7 @@ from cropline_models.runtime import Session
 from cropline_models.training.augment import MAX_SHOWINGS, showing_with_mask
 from cropline_models.training.backbone import Weights
 from cropline_models.training.finish import Fitted
-from cropline_models.training.foreign import add_foreignness
+from cropline_models.training.foreign import Familiar
 from cropline_models.training.perceptron import Layers, fit_perceptron
 from cropline_models.training.pixels import Pixels
 from cropline_models.training.plan import MIN_ITEMS, Plan
@@ -55,15 +55,16 @@ def fit_masks(plan: Plan, data: MaskedData, weights: Weights, progress: Progress
 
     scored = map_pictures(hold_out, range(len(paths)), "Scoring held-out pictures", progress)
     logits, clean_logits, means, overlap = map(np.array, zip(*scored, strict=True))
-    if len(plan.items) - sum(plan.is_bad) < MIN_ITEMS:
+    if len(set(plan.good_and_bad(plan.groups)[0])) < MIN_ITEMS:
         note = "With so few good items, the clean parts of all items stand in for them."
         clean = [replace(item, label=SOUND) for item in plan.items]
         plan = replace(
             plan, items=[*plan.items, *clean], groups=[*plan.groups] * 2, notes=[*plan.notes, note]
         )
         logits, means = np.concatenate([logits, clean_logits]), np.concatenate([means, means])
-    foreign = add_foreignness(trunk, MEANS_NAME, means, plan)
-    return Fitted(plan, trunk, logits, foreign, mask_scores(list(overlap)))
+    familiar = Familiar(means, plan)
+    familiar.add_to(trunk, MEANS_NAME)
+    return Fitted(plan, trunk, logits, familiar.strays, mask_scores(list(overlap)))
 
 
 def _trunk(weights: Weights) -> Trunk:
