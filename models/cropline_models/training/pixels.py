@@ -11,8 +11,6 @@ from cropline_models.training.graph import Graph
 from cropline_models.training.perceptron import Layers
 from cropline_models.training.ridge import Floats
 
-_STACK_NAME = "stack"
-
 
 class Pixels:
     """`maps` name a graph's feature maps, from coarse to fine. The finest sets the grid."""
@@ -21,18 +19,13 @@ class Pixels:
         self._maps = maps
         self._shapes = [graph.shapes[name] for name in maps]
         self.grid_px = self._shapes[-1][-1]
-        self.width = sum(shape[1] for shape in self._shapes)
-        reader = graph.copy()
-        stack = maps[0]
-        for name, before, shape in zip(maps[1:], self._shapes, self._shapes[1:], strict=False):
-            stack = reader.add("Concat", enlarge(reader, stack, before, shape), name, axis=1)
-        reader.name(stack, _STACK_NAME, (1, self.width, self.grid_px, self.grid_px))
-        self._session = Session(reader.to_bytes(_STACK_NAME))
+        self._session = Session(graph.to_bytes(*maps))
 
-    def read(self, square: Bgr, places: NDArray[np.intp] | slice) -> Floats:
+    def read(self, square: Bgr, places: NDArray[np.intp]) -> Floats:
         """A row for each place, counted along the rows of the grid."""
-        stack = self._session.run(square[None], _STACK_NAME)
-        return stack.reshape(self.width, -1)[:, places].T
+        where = np.array(np.divmod(places, self.grid_px)) / self.grid_px
+        maps = self._session.run_all(square[None], self._maps)
+        return np.vstack([_between_cells(planes[0], where) for planes in maps]).T
 
     def add_network(self, graph: Graph, layers: Layers) -> str:
         """The first layer runs before the enlarging, on far fewer places, to the same effect."""
@@ -40,7 +33,7 @@ class Pixels:
         parts = np.split(kernel, np.cumsum([shape[1] for shape in self._shapes])[:-1])
         tensor = graph.add("Conv", self._maps[0], parts[0].T[..., None, None], bias)
         for index, name in enumerate(self._maps[1:], 1):
-            coarse = enlarge(graph, tensor, self._shapes[index - 1], self._shapes[index])
+            coarse = _enlarge(graph, tensor, self._shapes[index - 1], self._shapes[index])
             tensor = graph.add(
                 "Add", graph.add("Conv", name, parts[index].T[..., None, None]), coarse
             )
@@ -49,9 +42,20 @@ class Pixels:
         return tensor
 
 
-def enlarge(graph: Graph, tensor: str, shape: Sequence[int], wanted: Sequence[int]) -> str:
-    if (factor := wanted[-1] / shape[-1]) == 1:
-        return tensor
+def _between_cells(planes: Floats, where: NDArray[np.float64]) -> Floats:
+    """What `_enlarge` would give at these shares of the height and width, and only there."""
+    last = planes.shape[-1] - 1
+    (down, across), first = np.modf(where * (last + 1))
+    top, left = first.astype(np.intp)
+    upper, lower = (
+        planes[:, row, left] * (1 - across) + planes[:, row, (left + 1).clip(max=last)] * across
+        for row in (top, (top + 1).clip(max=last))
+    )
+    return np.asarray(upper * (1 - down) + lower * down, np.float32)
+
+
+def _enlarge(graph: Graph, tensor: str, shape: Sequence[int], wanted: Sequence[int]) -> str:
+    factor = wanted[-1] / shape[-1]
     # A strided convolution centres a cell on its first pixel, not its middle.
     return graph.add(
         "Resize",
