@@ -32,10 +32,21 @@ def blurred(sigma_px):
     return lambda bgr: cv2.GaussianBlur(bgr, (0, 0), sigma_px)
 
 
+def noisy(levels):
+    random = np.random.default_rng(0)
+    return lambda bgr: random.normal(bgr, levels).clip(0, 255).round().astype(np.uint8)
+
+
+def compressed(bgr):
+    return cv2.imdecode(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 50])[1], 1)
+
+
 CHANGES = {
     "none": lit(1.0, 1.0, 1.0),
     **{f"light {gain - 1:+.0%}": lit(gain, gain, gain) for gain in (0.88, 1.12, 0.75, 0.6)},
     "blue -12%": lit(0.88, 1.0, 1.0),
+    "noise of 4 levels": noisy(4),
+    "JPEG quality 50": compressed,
     **{f"blur {sigma_px} px": blurred(sigma_px) for sigma_px in (0.5, 0.8, 1.2, 2, 3)},
 }
 
