@@ -12,14 +12,17 @@ from cropline_models.training.ridge import Floats
 Layers = list[tuple[Floats, Floats]]
 """Kernels and biases, with a ReLU between each and the next."""
 
-_BATCH = 512
-_RATE, _DECAY = 0.01, 0.1
+_BATCH, _SAMPLE = 512, 20_000
+_RATE, _DECAY = 0.01, 0.2
 
 
-def fit_perceptron(rows: Floats, labels: NDArray[Any], widths: Sequence[int], steps: int) -> Layers:
+def fit_perceptron(
+    rows: NDArray[Any], labels: NDArray[Any], widths: Sequence[int], steps: int
+) -> Layers:
     """The last of `widths` is the number of classes. AdamW, on the cross-entropy."""
     random = np.random.default_rng(0)
-    mean, scale = rows.mean(axis=0), 1 / (rows.std(axis=0) + 1e-3)
+    sample = random.choice(rows, _SAMPLE).astype(np.float32)
+    mean, scale = sample.mean(axis=0), 1 / (sample.std(axis=0) + 1e-3)
     layers = [
         (random.standard_normal((a, b), "f") * np.float32(a**-0.5), np.zeros(b, np.float32))
         for a, b in pairwise([rows.shape[1], *widths])

@@ -14,6 +14,7 @@ from cropline_models.masks import DEFECT, ITEM, NAMES, Mask, enlarge_labels, mas
 from cropline_models.pictures import Bgr, map_pictures
 from cropline_models.progress import Progress
 from cropline_models.runtime import Session
+from cropline_models.training.architecture import STEM
 from cropline_models.training.augment import MAX_SHOWINGS, showing_with_mask
 from cropline_models.training.backbone import Weights
 from cropline_models.training.finish import Fitted
@@ -21,15 +22,14 @@ from cropline_models.training.foreign import Familiar
 from cropline_models.training.perceptron import Layers, fit_perceptron
 from cropline_models.training.pixels import Pixels
 from cropline_models.training.plan import MIN_ITEMS, Plan
-from cropline_models.training.ridge import Floats
 from cropline_models.training.trunk import MEANS_NAME, Trunk
 
 SIDE_PX = 384
-_MAPS = ["stride16", "stride8", "stride4", "stride2"]
+_MAPS = ["context", "stride8", "stride4", "stride2"]
 _SHOWINGS, _PLACES = 800, 800
 _WIDTHS, _STEPS = (32, 16, len(NAMES)), 12_000
 _FOLDS, _HELD_OUT_SHOWINGS = 3, 4
-_NEAR_PX = 17
+_NEAR_PX, _CONTEXT_CELLS = 17, 7
 _SHARPNESS = 4.0  # Many pixels that are each a little doubtful must not add up to a defect.
 _LEAST_SHARE, _EVEN_SHARE, _GAIN = 1e-4, 3e-3, 1.5
 
@@ -68,13 +68,19 @@ def fit_masks(plan: Plan, data: MaskedData, weights: Weights, progress: Progress
 
 
 def _trunk(weights: Weights) -> Trunk:
-    """With `stride2`: the colours of each cell and of the ring of pixels round it."""
+    """With two further maps. `stride2` has the first layer's edges, and the colours of each cell
+    and of the ring round it. `context` has `stride16` and its mean over the surroundings."""
     trunk = Trunk(weights, SIDE_PX, texture=False)
     cell = np.pad(np.ones((2, 2)) / 4, 1)
     shapes = [cell, np.ones((4, 4)) / 16]
     kernel = np.array([np.multiply.outer(one, shape) for shape in shapes for one in np.eye(3)])
     colours = trunk.filter_colours(kernel, np.zeros(len(kernel)))
-    trunk.name(colours, "stride2", (1, len(kernel), SIDE_PX // 2, SIDE_PX // 2))
+    fine = trunk.add("Concat", trunk.stem, colours, axis=1)
+    trunk.name(fine, "stride2", (1, STEM.shape[0] + len(kernel), SIDE_PX // 2, SIDE_PX // 2))
+    window, pads = [_CONTEXT_CELLS] * 2, [_CONTEXT_CELLS // 2] * 4
+    around = trunk.add("AveragePool", "stride16", kernel_shape=window, pads=pads)
+    _, channels, *grid = trunk.shapes["stride16"]
+    trunk.name(trunk.add("Concat", "stride16", around, axis=1), "context", (1, 2 * channels, *grid))
     return trunk
 
 
@@ -120,12 +126,12 @@ def _score(session: Session, picture: Bgr, mask: Mask, seed: int) -> tuple[Any, 
 
 def _places(
     pixels: Pixels, paths: list[Path], data: MaskedData, progress: Progress
-) -> tuple[Floats, Mask, NDArray[np.intp]]:
+) -> tuple[NDArray[np.float16], Mask, NDArray[np.intp]]:
     """Rows of places; the label of each; and its picture's number."""
     chosen = np.random.default_rng(0).permutation(len(paths))[:_SHOWINGS]
     repeats = _SHOWINGS // len(chosen)
 
-    def read(seed: int) -> tuple[Floats, Mask]:
+    def read(seed: int) -> tuple[NDArray[np.float16], Mask]:
         picture, mask = data.read(paths[chosen[seed]])
         random, rows, labels = np.random.default_rng(seed), [], []
         for repeat in range(repeats):
@@ -137,7 +143,7 @@ def _places(
             for region, weight in ((marked, 1.5), (outline, 0.5)):
                 odds += weight * region[::2, ::2].ravel() / max(region[::2, ::2].sum(), _PLACES)
             places = random.choice(len(odds), _PLACES, p=odds / odds.sum())
-            rows.append(pixels.read(square, places))
+            rows.append(pixels.read(square, places).astype(np.float16))  # To halve the memory.
             down, across = np.divmod(places, pixels.grid_px)
             within = random.integers(2, size=(2, _PLACES))
             labels.append(truth[2 * down + within[0], 2 * across + within[1]])

@@ -38,7 +38,7 @@ class Trunk(Graph):
         # The swap to RGB and the scaling cost nothing once they are part of the kernel.
         kernel, bias = weights.layers[STEM.name]
         stem = self.filter_colours(kernel[:, ::-1] / IMAGENET_DEVIATION_BGR, bias)
-        tensor = self.add("HardSwish", stem)
+        tensor = self.stem = self.add("HardSwish", stem)
         stride, ends = STEM.stride, {}
         for block in weights.architecture.blocks:
             tensor, stride = self._block(tensor, block), stride * block.stride
