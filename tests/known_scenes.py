@@ -11,6 +11,7 @@ from random import Random
 
 import numpy as np
 
+from cropline_edge.core.geometry import look_every_mm
 from cropline_edge.core.track import Sighting
 from cropline_edge.sim.camera import SimulatedView
 from cropline_edge.sim.conveyor.view import FLICKER_SHARE
@@ -65,7 +66,7 @@ class KnownPost:
                 continue
             for lane, looked_at_mm in self._looked_at_mm.items():
                 travel_mm = belt_mm - looked_at_mm
-                if travel_mm < self._items.min_length_mm / 2 and not (
+                if travel_mm < look_every_mm(camera, self._items) and not (
                     travel_mm > 0 and core.lanes[lane].awaits_frame(camera, belt_mm)
                 ):
                     continue

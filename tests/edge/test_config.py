@@ -32,6 +32,7 @@ from cropline_models.errors import InputError
         ({"belt.encoder": None}, "[belt.encoder] or [belt.running]"),
         ({"belt.encoder.mm_per_pulse": 5}, "Use an encoder with 2.5 mm a pulse or less"),
         (rigs.SET_SPEED | {"ejector.0.position_mm": 601}, "or move it to 600 or nearer"),
+        (rigs.SET_SPEED | {"camera.*.field_mm": 200}, "until its field_mm is 240 or more"),
         ({"belt.encoder.mm_per_pulse": 0.01}, "highest speed that works is 40 mm/s"),
         ({"model.view_ms": 150, "ejector.0.position_mm": 900}, "classifying falls behind"),
         ({"station.data_dir": "a\0b"}, "control character"),

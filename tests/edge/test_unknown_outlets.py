@@ -4,6 +4,7 @@ import pytest
 
 import rigs
 from cropline_edge.sim.conveyor import belt, plant
+from cropline_edge.sim.faults import CameraFault, Fault
 from cropline_edge.sim.plant import FLOOR
 from cropline_hardware.units import SECOND
 from known_scenes import KnownModel, without_pixels
@@ -75,6 +76,16 @@ def test_a_belt_that_leaves_its_set_speed_stops_the_feed(simulate, finder, share
     assert [run.records[n]["outlet"] is None for n in (0, -1)] == [False, True]
 
 
+@BOTH_WAYS
+def test_blind_cameras_bear_no_set_speed_out(simulate, finder):
+    def speed_up_unseen(plant):
+        plant.camera_faults = [CameraFault(3, "top", Fault.CAMERA_BLOCK)]
+        plant.belt.ramp(3, 1300, 0.3)
+
+    run = simulate(FAST | SET_SPEED | finder, speed_up_unseen, items=30)
+    assert run.records[-1]["ejector_fault"] == "out-of-step"
+
+
 def test_a_record_waits_for_the_next_fruit_to_bear_a_set_speed_out(simulate):
     def speed_up_with_nothing_in_view(plant):
         reject = next(fruit for fruit in plant.fruit if not fruit.good)
@@ -92,6 +103,13 @@ def test_a_stop_with_no_fruit_in_view_leaves_a_set_speed_belt_unsure(simulate):
 
     run = simulate(FAST | SET_SPEED, stop_behind_a_reject, items=12, items_per_s=0.5)
     assert run.summary["outlet_unknown"] == 1 and "out-of-step" in faults_of(run)
+
+
+def test_a_short_picture_near_the_ejector_leaves_nothing_unseen(simulate):
+    tight = {"items.min_length_mm": 60, "items.max_length_mm": 70, "belt.speed_mm_s": 620}
+    tight |= {"camera.0.field_mm": 105, "camera.0.fps": 60, "ejector.0.position_mm": 342}
+    run = simulate(ONE_CAMERA | NO_EYE | tight, items=40)
+    assert (run.summary["records"], run.summary["alarms"]) == (40, [])
 
 
 @pytest.mark.parametrize("fault", ["camera-freeze", "camera-block", "camera-black"])

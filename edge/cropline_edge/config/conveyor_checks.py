@@ -6,12 +6,20 @@ from collections.abc import Iterator
 
 from cropline_edge.config.conveyor import ConveyorConfig
 from cropline_edge.config.speed import device_problems, longest_pulse_mm, lowest_limit
-from cropline_edge.core.slip import REACH_LENGTHS
+from cropline_edge.core.slip import ENOUGH_LENGTHS, REACH_LENGTHS
 from cropline_models.segmentation.catalogue import WATERSHED
 
 
 def conveyor_problems(config: ConveyorConfig) -> list[str]:
-    checks = (_lanes_exist, _belt_followed, _items_fit, _eyes_come_first, _pulses_fit, _parting)
+    checks = (
+        _lanes_exist,
+        _belt_followed,
+        _set_speed_watched,
+        _items_fit,
+        _eyes_come_first,
+        _pulses_fit,
+        _parting,
+    )
     problems = [problem for check in checks for problem in check(config)]
     return [*problems, *device_problems(config, config.belt.encoder)]
 
@@ -41,15 +49,6 @@ def _belt_followed(config: ConveyorConfig) -> Iterator[str]:
             "belt needs [belt.encoder] or [belt.running]. "
             "Otherwise ejectors would fire at the wrong fruit after a stop."
         )
-    reach_mm = REACH_LENGTHS * config.items.min_length_mm
-    for n, ejector in enumerate(config.ejector if belt.running else (), 1):
-        last_mm = max((c.position_mm for c in config.cameras_over(ejector.lane)), default=math.inf)
-        if ejector.position_mm > last_mm + reach_mm and not config.station.shadow:
-            yield (
-                f"ejector[{n}].position_mm = {ejector.position_mm:g} is too far for a belt with no "
-                "encoder: a change of speed that no camera can notice would make it miss. "
-                f"Fit a [belt.encoder], or move it to {last_mm + reach_mm:g} or nearer."
-            )
     # After a stop, a jet can't resume until the next pulse. It must not skip a fruit's middle.
     coarsest_mm = min(config.items.min_length_mm / 20, config.items.min_gap_mm)
     if belt.encoder and belt.encoder.mm_per_pulse > coarsest_mm:
@@ -57,6 +56,25 @@ def _belt_followed(config: ConveyorConfig) -> Iterator[str]:
             f"belt.encoder.mm_per_pulse = {belt.encoder.mm_per_pulse:g} is too coarse to aim at "
             f"these items. Use an encoder with {coarsest_mm:g} mm a pulse or less."
         )
+
+
+def _set_speed_watched(config: ConveyorConfig) -> Iterator[str]:
+    items, aimed = config.items, config.belt.running and not config.station.shadow
+    least_mm = items.max_length_mm + (ENOUGH_LENGTHS + 1) * items.min_length_mm
+    for lane in config.lanes if aimed else ():
+        if max((c.field_mm for c in config.cameras_over(lane)), default=math.inf) < least_mm:
+            yield (
+                f"no camera follows a fruit on lane {lane} far enough to check a set speed. Fit a "
+                f"[belt.encoder], or move one back until its field_mm is {least_mm:g} or more."
+            )
+    for n, ejector in enumerate(config.ejector if aimed else (), 1):
+        last_mm = max((c.position_mm for c in config.cameras_over(ejector.lane)), default=math.inf)
+        if ejector.position_mm > (furthest_mm := last_mm + REACH_LENGTHS * items.min_length_mm):
+            yield (
+                f"ejector[{n}].position_mm = {ejector.position_mm:g} is too far for a belt with no "
+                "encoder: a change of speed that no camera can notice would make it miss. "
+                f"Fit a [belt.encoder], or move it to {furthest_mm:g} or nearer."
+            )
 
 
 def _items_fit(config: ConveyorConfig) -> Iterator[str]:

@@ -28,6 +28,11 @@ def view_zones(camera: BeltCamera, items: ItemsSection) -> list[Zone]:
     return [Zone(start + length_mm / 2, start + length_mm) for start in starts_mm]
 
 
+def look_every_mm(camera: BeltCamera, items: ItemsSection) -> float:
+    """The travel between two searches of the picture. A fruit gets four before it is leaving."""
+    return min(items.min_length_mm / 2, (camera.field_mm - items.max_length_mm / 2) / 4)
+
+
 def inset_mm(length_mm: float, items: ItemsSection) -> float:
     """How far the jet stays from an item's ends, to spare its neighbours.
 

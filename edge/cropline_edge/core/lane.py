@@ -94,13 +94,13 @@ class Lane:
         if not (eye or all(camera.recorded for camera in cameras)):
             chances_mm = [last_chance_mm(each, config) for each in self._ejectors.values()]
             deadline_mm = min(chances_mm, default=self._gone_mm - config.items.max_length_mm / 2)
-            self._unseen = Unseen(config.items, deadline_mm)
+            self._unseen = Unseen(config.items, deadline_mm, frame_mm)
 
     def on_report(self, report: Report) -> list[Finished]:
         self._now_ns = report.at_ns
         if self._slip and not report.speed_mm_s:
             self._slip.on_stop(report.belt_mm)
-        if self._out_of_step or (self._slip and self._slip.lost_at_a_stop(report.belt_mm)):
+        if self._out_of_step or (self._slip and self._slip.lost(report.belt_mm)):
             self._vouching.doubt({n: item.outlets[-1] for n, item in self.items.items()})
         for event in report.events:
             if isinstance(event, Flow):
@@ -127,6 +127,8 @@ class Lane:
 
     @property
     def _out_of_step(self) -> bool:
+        if self._slip and self._slip.astray:
+            return True
         return any(self._now_ns < each.disagrees_until_ns for each in self._agreements.values())
 
     def abandon(self) -> list[Finished]:
@@ -153,11 +155,11 @@ class Lane:
         agreement, now_ns = self._agreements[camera.name], self._now_ns
         if agreement.belt_stood(sightings, belt_mm, now_ns):
             return []
+        seen, stray = self._tracker.sighted(sightings, belt_mm)
         if self._unseen and self._out_of_step:
             self._unseen.distrust()
         elif self._unseen:
-            self._unseen.on_look(camera, belt_mm)
-        seen, stray = self._tracker.sighted(sightings, belt_mm)
+            self._unseen.on_look(camera, belt_mm, sightings, self._tracker.tracks)
         agreement.on_tracked(bool(seen), stray, belt_mm, now_ns)
         if not self._config.station.shadow:
             agreement.check_pace(sightings, belt_mm, now_ns)

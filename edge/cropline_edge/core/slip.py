@@ -19,6 +19,8 @@ class Slip:
     def __init__(self, items: ItemsSection) -> None:
         self.borne_out_to_mm = 0.0
         """Up to this reading, fruit have been seen to move as assumed."""
+        self.astray = False
+        """They have been seen not to, and nothing has borne the speed out since."""
         self._shortest_mm = items.min_length_mm
         self._last: dict[str, tuple[float, list[Sighting]]] = {}
         # By camera: the reading, the travel up to it, and how far fruit fell behind in that.
@@ -30,13 +32,13 @@ class Slip:
         if self._unmeasured_stop_mm is None:
             self._unmeasured_stop_mm = belt_mm
 
-    def lost_at_a_stop(self, belt_mm: float) -> bool:
-        """Tell, once, that no fruit was in view across a stop."""
-        stop_mm = self._unmeasured_stop_mm
-        if stop_mm is None or belt_mm - stop_mm < REACH_LENGTHS * self._shortest_mm / 2:
-            return False
-        self._unmeasured_stop_mm = None
-        return True
+    def lost(self, belt_mm: float) -> bool:
+        """Tell that the cameras are blind or, once, that no fruit was in view across a stop."""
+        stop_mm, reach_mm = self._unmeasured_stop_mm, REACH_LENGTHS * self._shortest_mm
+        if stop_mm is not None and belt_mm - stop_mm > reach_mm / 2:
+            self._unmeasured_stop_mm = None
+            return True
+        return all(belt_mm - looked_mm > reach_mm for looked_mm, _ in self._last.values())
 
     def too_great(self, camera: str, sightings: list[Sighting], belt_mm: float) -> bool:
         shortest_mm, steps = self._shortest_mm, self._steps[camera]
@@ -55,9 +57,10 @@ class Slip:
         _, travel_mm, slip_mm = map(sum, zip(*steps, strict=True))
         enough_mm = ENOUGH_LENGTHS * shortest_mm
         if abs(slip_mm) > MAX_SLIP_SHARE * max(travel_mm, enough_mm):
+            self.astray = True
             return True
         if travel_mm >= enough_mm and self._unmeasured_stop_mm is None:
-            self.borne_out_to_mm = belt_mm
+            self.borne_out_to_mm, self.astray = belt_mm, False
         return False
 
     def _slips_mm(self, before: list[Sighting], now: list[Sighting]) -> list[float]:

@@ -8,7 +8,7 @@ from functools import partial
 from cropline_edge.config.conveyor import BeltCamera, ConveyorConfig
 from cropline_edge.core.belt import Belt
 from cropline_edge.core.belt_history import BeltHistory
-from cropline_edge.core.geometry import view_zones
+from cropline_edge.core.geometry import look_every_mm, view_zones
 from cropline_edge.core.lane import Lane
 from cropline_edge.core.track import Sighting
 from cropline_edge.station.camera_keeper import CameraKeeper
@@ -43,6 +43,7 @@ class CameraPost:
             camera.colour_contrast,
             camera.segmentation,
         )
+        self._look_every_mm = look_every_mm(camera, items)
         self._locators: list[Locator] = []
         self._looked: dict[Lane, tuple[int, float]] = {}
         self._longest_skip_s = min(LONGEST_SKIP_NS / SECOND, _notice_s(config, camera))
@@ -73,7 +74,7 @@ class CameraPost:
         looked_at_ns, looked_at_mm = self._looked.get(lane, (-LOOK_AT_LEAST_EVERY_NS, belt_mm))
         travel_mm = abs(belt_mm - looked_at_mm)
         if not (
-            travel_mm >= self._scene.min_length_mm / 2
+            travel_mm >= self._look_every_mm
             or frame.exposed_at_ns - looked_at_ns >= LOOK_AT_LEAST_EVERY_NS
             or (travel_mm > 0 and lane.awaits_frame(camera, belt_mm))
         ):
@@ -110,7 +111,7 @@ class CameraPost:
         """Over an empty belt. A long wait for the next look is split into equal parts."""
         wait_s, fps = LOOK_AT_LEAST_EVERY_NS / SECOND, self._camera.fps
         if speed_mm_s:
-            wait_s = min(wait_s, self._scene.min_length_mm / 2 / speed_mm_s)
+            wait_s = min(wait_s, self._look_every_mm / speed_mm_s)
         frames, most = math.ceil(wait_s * fps), max(int(self._longest_skip_s * fps), 1)
         return math.ceil(frames / math.ceil(frames / most)) - 1
 
