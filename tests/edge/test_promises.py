@@ -117,8 +117,9 @@ def test_two_frames_are_enough_to_find_a_fruit_but_not_a_glint(length_mm, found)
     [
         [Sighting(0, 240, tail_cut=True), *[Sighting(80, 290, tail_cut=True)] * 2],
         [*[Sighting(0, 210)] * 3, *[Sighting(100, 290, head_cut=True)] * 2],
+        [Sighting(60, 130, head_cut=True), *[Sighting(125, 290, head_cut=True)] * 2],
     ],
-    ids=["first", "last"],
+    ids=["first", "last", "entering"],
 )
 def test_a_long_row_keeps_a_fruit_that_some_frames_missed(later):
     tracker = Tracker(rigs.config().items, 25, 400)

@@ -158,6 +158,10 @@ class Track:
             self._tails.clear()
             self.tail_mm = max(self.tail_mm, sighting.tail_mm)
         else:
+            # Nor must a frame that lacks the last fruit: it takes two to pull a cut end back.
+            docked = self.tail_mm - sighting.tail_mm > self._items.min_length_mm / 3
+            if docked and self.confirmed and not self._tails:
+                self._tails += [(self.tail_mm, self.growing)] * 2
             self._tails.append((sighting.tail_mm, sighting.tail_cut))
             self.tail_mm, self.growing = median_low(self._tails)
 
