@@ -129,6 +129,15 @@ def test_a_long_row_keeps_a_fruit_that_some_frames_missed(later):
     assert [(track.head_mm, track.tail_mm) for track in tracker.tracks] == [(0, 290)]
 
 
+def test_a_row_keeps_a_fruit_that_some_frames_missed_between_two_others():
+    tracker = Tracker(rigs.config().items, 25, 400)
+    frames = [[Sighting(0, 70), Sighting(140, 210)]] * 3 + [[Sighting(0, 210)]] * 2
+    for n, sightings in enumerate(frames):
+        tracker.sighted(sightings, 200 + 25 * n)
+    spans = [(track.head_mm, track.tail_mm, track.double) for track in tracker.tracks]
+    assert spans == [(0, 140, True), (140, 210, False)]
+
+
 def test_a_glint_does_not_stretch_a_double_over_its_neighbour():
     tracker = Tracker(rigs.config().items, 10, 400)
     (first,), (second,) = (tracker.shadowed(Shadow(mm, mm + 70, False), 200) for mm in (0, 90))

@@ -52,7 +52,9 @@ class Tracker:
         for sighting in sightings:
             hits = self._hits(sighting)
             for track in hits:
-                if len(hits) > 1 and not track.parted:
+                if row := self._with_fruit_behind(sighting, track, hits):
+                    own[track] = row
+                elif len(hits) > 1 and not track.parted:
                     shared[track] = _part_of(sighting, track)
                 else:
                     share = share_of(sighting, track, hits, self._items)
@@ -68,6 +70,15 @@ class Tracker:
             elif not track.viewed and belt_mm - track.head_mm <= self._part_by_mm:
                 own |= self._part(track, sighting)
         return {t: sighting for t, sighting in (shared | own).items() if t.confirmed}, stray
+
+    def _with_fruit_behind(
+        self, sighting: Sighting, track: Track, hits: list[Track]
+    ) -> Sighting | None:
+        """In a row, a fruit that earlier frames missed between two items joins the one ahead."""
+        next_mm = min((t.head_mm for t in hits if t.head_mm > track.head_mm), default=track.tail_mm)
+        if track.shadow or next_mm - track.tail_mm < self._items.min_length_mm:
+            return None
+        return _part_of(sighting, track)._replace(tail_mm=next_mm, tail_cut=False, waisted=True)
 
     def _part(self, track: Track, sighting: Sighting) -> dict[Track, Sighting]:
         if (neck_mm := agreed_neck_mm(track, sighting, self._items)) is None:
