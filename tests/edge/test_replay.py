@@ -172,8 +172,8 @@ def test_a_damaged_recording_is_refused_or_told_apart(lot, tmp_path):
         except InputError as error:
             outcomes.add("inputs.jsonl.gz" in str(error))
     assert outcomes == {True}
-    with pytest.raises(InputError, match="has format 1"):
-        Player(rewritten(lot, tmp_path, lambda t: t.replace(b":2,", b":1,", 1)) / "001")
+    with pytest.raises(InputError, match="has format 2"):
+        Player(rewritten(lot, tmp_path, lambda t: t.replace(b":1,", b":2,", 1)) / "001")
 
 
 def test_a_killed_station_leaves_a_recording_that_replays(cropline, tmp_path, fruit_model):

@@ -15,15 +15,19 @@ MAX_SHOWINGS = 8
 
 _SIZES_PX = ((160, 190), (105, 135), (190, 230), (135, 160))
 _MAX_BELT_PX = 2
+_MAX_TRIM = 0.15  # Of each side. Closer views lose too many small blemishes.
 _EXPOSURES = (0.85, 0.93, 1.08, 1.17)
 _GLARE = (1.2, 1.9)
 
 
-def showings(picture: Bgr, side_px: int, count: int, seed: int, first: int = 0) -> Iterator[Bgr]:
+def showings(
+    picture: Bgr, side_px: int, count: int, seed: int, first: int = 0, trim: bool = False
+) -> Iterator[Bgr]:
     """Network inputs for one picture: first as it is, then in turns and mirror images.
 
     The mirror images get another size, exposure and camera, and a sliver of belt, like crops on
     the line. Texture statistics would otherwise take a softer picture for another surface.
+    With `trim` the later showings lose their margins, so that sizes and places vary.
     """
     random = np.random.default_rng(seed)
     square = to_square(picture, side_px)
@@ -31,9 +35,11 @@ def showings(picture: Bgr, side_px: int, count: int, seed: int, first: int = 0) 
     exposures = random.permutation(_EXPOSURES)
     for index in range(first, first + count):
         turns, mirrored = divmod(index, 2)
-        shown = square
-        if mirrored:
-            shown = to_square(_as_on_the_line(source, _SIZES_PX[turns], random), side_px)
+        seen = _trimmed(source, random) if trim and turns >= 2 else source
+        if not mirrored:
+            shown = square if seen is source else to_square(seen, side_px)
+        else:
+            shown = to_square(_as_on_the_line(seen, _SIZES_PX[turns], random), side_px)
             shown = cast(Bgr, cv2.flip(cv2.convertScaleAbs(shown, alpha=exposures[turns]), 1))
             shown = through_a_camera(shown, random)
         for _ in range(turns):
@@ -44,6 +50,13 @@ def showings(picture: Bgr, side_px: int, count: int, seed: int, first: int = 0) 
 def one_showing(picture: Bgr, side_px: int, seed: int) -> Bgr:
     """Seeds in a row give each kind of showing in turn."""
     return next(showings(picture, side_px, 1, seed, first=seed % MAX_SHOWINGS))
+
+
+def _trimmed(picture: Bgr, random: np.random.Generator) -> Bgr:
+    rows, columns = picture.shape[:2]
+    cuts_px = random.uniform(0, _MAX_TRIM, 4) * (rows, rows, columns, columns)
+    top, bottom, left, right = cuts_px.astype(int)
+    return picture[top : rows - bottom, left : columns - right]
 
 
 def _as_on_the_line(picture: Bgr, sizes_px: tuple[int, int], random: np.random.Generator) -> Bgr:

@@ -26,7 +26,8 @@ def picture_features(
     session: Session, picture: Bgr, side_px: int, count: int, seed: int, name: str = FEATURES_NAME
 ) -> NDArray[np.float32]:
     """A table of showings by features."""
-    shown = showings(picture, side_px, count, seed)
+    # Trimming helps a head that knows the classes. One that knows only good items needs outlines.
+    shown = showings(picture, side_px, count, seed, trim=name == FEATURES_NAME)
     return np.array([session.run(square[None], name)[0] for square in shown])
 
 
