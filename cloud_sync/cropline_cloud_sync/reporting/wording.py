@@ -11,6 +11,7 @@ UNINSPECTED = {
     "double": "Several touched",
     "foreign": "Unlike the training pictures",
     "unmeasured": "Could not be measured",
+    "unseen": "Belt that no camera watched",
     "no-frame": "A camera gave no frame",
     "not-found": "Not found in a picture",
     "cut-off": "Cut off by the picture's edge",

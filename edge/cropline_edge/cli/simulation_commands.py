@@ -145,10 +145,12 @@ def _print_fruit(summary: dict[str, Any]) -> None:
         "{late} late, {misrouted} misrouted.\n"
         "Good fruit lost: {good_lost:.1%}. Bad fruit passed: {bad_passed:.1%}.".format(**summary)
     )
-    if summary["unrecorded"]:
+    if summary["misrouted"]:
         print(
-            "{unrecorded} of the misrouted have no record, since nothing saw them. The simulated "
-            "belt runs on when line OK drops.".format(**summary)
+            "Of the misrouted, {outlet_unknown} have a record that gives their outlet as unknown, "
+            "and {unrecorded} have none. The simulated feed runs on when line OK drops.".format(
+                **summary
+            )
         )
     if summary["grades"].keys() - {"pass", "reject", "uninspected"}:
         print("Grades:", ", ".join(f"{n} {name}" for name, n in summary["grades"].items()) + ".")

@@ -1,6 +1,5 @@
 """`init`, `check`, `run` and `journal`."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -13,7 +12,6 @@ from cropline_edge.cli.replay_command import RECORD_MB, RecordFolder, RecordLimi
 from cropline_models.errors import InputError
 
 if TYPE_CHECKING:
-    from cropline_edge.config.schema import Config
     from cropline_edge.journal.store import Journal
 
 app = typer.Typer()
@@ -95,26 +93,12 @@ def check(path: ConfigFile, as_json: JsonFlag = False) -> None:
                 **lane
             )
         )
-    for caution in _cautions(config):
-        print(caution)
+    if not config.uses_model:
+        print("It sprays every green plant, crops too.")
     if names:
         print(f"Its recipes are valid: {', '.join(names)}.")
     if missing:
         print("Still needed for `cropline run`:", *missing, sep="\n  ")
-
-
-def _cautions(config: "Config") -> Iterator[str]:
-    from cropline_edge.config.conveyor import ConveyorConfig
-
-    if not config.uses_model:
-        yield "It sprays every green plant, crops too."
-    if isinstance(config, ConveyorConfig):
-        for lane in config.lanes:
-            if not config.eye_on(lane) and len(config.cameras_over(lane)) == 1:
-                yield (
-                    f"Lane {lane} has one camera and no photo-eye. If that camera fails, fruit "
-                    "pass unseen and unsorted until line OK has stopped the belt."
-                )
 
 
 def _check_recipe_alone(path: Path, as_json: bool) -> None:

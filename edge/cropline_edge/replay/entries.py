@@ -18,7 +18,7 @@ from cropline_edge.config.schema import Config
 from cropline_edge.core.item import Item, Labels, Rule, View
 from cropline_models.fusion import Prediction
 
-FORMAT = 2
+FORMAT = 1
 INPUTS_NAME, VIEWS_NAME = "inputs.jsonl.gz", "views"
 # Entries that are no inputs: what was measured during the next input, and why the recording ended.
 FIGURES, END = "figures", "end"
