@@ -118,8 +118,9 @@ def test_two_frames_are_enough_to_find_a_fruit_but_not_a_glint(length_mm, found)
         [Sighting(0, 240, tail_cut=True), *[Sighting(80, 290, tail_cut=True)] * 2],
         [*[Sighting(0, 210)] * 3, *[Sighting(100, 290, head_cut=True)] * 2],
         [Sighting(60, 130, head_cut=True), *[Sighting(125, 290, head_cut=True)] * 2],
+        [*[Sighting(0, 265)] * 3, *[Sighting(100, 290, head_cut=True)] * 2],
     ],
-    ids=["first", "last", "entering"],
+    ids=["first", "last", "entering", "glint"],
 )
 def test_a_long_row_keeps_a_fruit_that_some_frames_missed(later):
     tracker = Tracker(rigs.config().items, 25, 400)
@@ -127,6 +128,13 @@ def test_a_long_row_keeps_a_fruit_that_some_frames_missed(later):
     for n, sighting in enumerate(entering + later):
         tracker.sighted([sighting], 200 + 25 * n)
     assert [(track.head_mm, track.tail_mm) for track in tracker.tracks] == [(0, 290)]
+
+
+def test_a_pair_keeps_its_first_fruit_though_that_shows_only_as_it_leaves():
+    tracker = Tracker(rigs.config().items, 25, 400)
+    for n, sighting in enumerate([*[Sighting(75, 150)] * 3, Sighting(5, 150, head_cut=True)]):
+        tracker.sighted([sighting], 200 + 25 * n)
+    assert [(track.head_mm, track.tail_mm) for track in tracker.tracks] == [(5, 150)]
 
 
 def test_a_row_keeps_a_fruit_that_some_frames_missed_between_two_others():

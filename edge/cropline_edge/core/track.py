@@ -154,6 +154,13 @@ class Track:
         if not (sighting.head_cut or beheaded):
             self._heads_mm.append(sighting.head_mm)
             self.head_mm = median(self._heads_mm)
+        elif self.head_mm - sighting.head_mm > self._least_fruit_mm and not any(
+            each is not self and each.head_mm < self.head_mm and each.tail_mm > sighting.head_mm
+            for each in others
+        ):
+            # A first fruit that earlier frames lacked is leaving, so there may be no second look.
+            self._heads_mm += [sighting.head_mm] * 2
+            self.head_mm = sighting.head_mm
         if self.growing and sighting.tail_cut:
             self._tails.clear()
             self.tail_mm = max(self.tail_mm, sighting.tail_mm)
@@ -176,7 +183,9 @@ class Track:
         """Tell whether a sighting may change an item whose two ends are already known."""
         longer_mm = sighting.length_mm - self.length_mm
         if not sighting.whole:
-            one_more = sighting.tail_mm - self.tail_mm > self._least_fruit_mm
-            return one_more or longer_mm > self._items.min_gap_mm
+            # A glint may have stood in for a row's last fruit, so frames that show its end vote.
+            votes = self.double and not sighting.tail_cut
+            more_mm = -self._items.min_gap_mm if votes else self._least_fruit_mm
+            return sighting.tail_mm - self.tail_mm > more_mm or longer_mm > self._items.min_gap_mm
         # A much shorter one is a part of the item, or one of two that were taken for one.
         return longer_mm > -self._items.min_length_mm / 2 or not self.confirmed
